@@ -1,0 +1,3 @@
+from binojax.cli import main
+
+main()

@@ -1,0 +1,23 @@
+"""The `binojax` command. Subcommands import JAX only once their arguments have been checked."""
+
+import sys
+
+import typer
+
+from binojax.cli.status import BAD_INPUT, complain
+from binojax.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def _describe() -> None:
+    """How many peaks does a spectrum hold, and how sure is that?"""
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        complain(error)
+        sys.exit(BAD_INPUT)

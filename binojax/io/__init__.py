@@ -1,0 +1,1 @@
+"""Spectra, model files and results, to and from disk."""

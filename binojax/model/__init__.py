@@ -1,0 +1,1 @@
+"""Line shapes, backgrounds, noise, priors and simulation. Knows no sampler."""
