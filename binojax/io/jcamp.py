@@ -1,0 +1,198 @@
+"""JCAMP-DX: plain and compressed tables, linked blocks and NTUPLES pages.
+
+The jcamp package is not used: it misreads repeat counts, decimal commas and some differences
+without raising. Here every block is held to its own check values and NPOINTS.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from binojax.errors import InputError
+from binojax.io.grid import parse_number
+from binojax.io.table import Table, excerpt
+from binojax.model.spectrum import require_size
+
+_TABLE_LABELS = ("XYDATA", "XYPOINTS", "PEAKTABLE", "DATATABLE")
+# A letter stands for a sign and a first digit: of a value, of a difference, or of a repeat count.
+_LETTERS = {
+    letter: (kind, f"{sign}{digit}")
+    for kind, sign, first, letters in (
+        ("value", "", 0, "@ABCDEFGHI"),
+        ("value", "-", 1, "abcdefghi"),
+        ("difference", "", 0, "%JKLMNOPQR"),
+        ("difference", "-", 1, "jklmnopqr"),
+        ("repeat", "", 1, "STUVWXYZs"),
+    )
+    for digit, letter in enumerate(letters, first)
+}
+# E is also a compressed 5, so an exponent must carry a sign.
+_TOKEN = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[Ee][+-]\d+)?|[@%A-Za-s]\d*\.?\d*|[^\s,;]")
+_PLAIN_TOKEN = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[Ee][+-]?\d+)?|[^\s,;]")
+
+
+@dataclass
+class _Block:
+    labels: dict[str, str]
+    form: str
+    start: int
+    lines: list[tuple[int, str]] = field(default_factory=list)
+
+    def number(self, label: str, default: float | None = None) -> float:
+        text = self.labels.get(label, "")
+        value = parse_number(text.replace(",", "."), ".") if text else default
+        if value is None or not np.isfinite(value):
+            raise InputError(
+                f"line {self.start}: this table needs a number in ##{label}=; export it again"
+            )
+        return value
+
+
+def jcamp_tables(lines: list[str]) -> list[Table]:
+    blocks: list[_Block] = []
+    labels: dict[str, str] = {}
+    block = None
+    for number, line in enumerate(lines, 1):
+        line = line.partition("$$")[0].strip()
+        if line.startswith("##"):
+            label, _, value = line[2:].partition("=")
+            label, block = re.sub(r"[\s/_-]", "", label).upper(), None
+            labels = {} if label == "TITLE" else labels
+            labels[label] = value.strip()
+            if label in _TABLE_LABELS:
+                block = _Block(labels.copy(), value.upper().replace(" ", ""), number)
+                blocks.append(block)
+        elif block and line:
+            block.lines.append((number, line))
+    # A list of peaks is someone's reading of the spectrum beside it.
+    spectra = [block for block in blocks if "PEAKTABLE" not in block.labels] or blocks
+    return [_table(block) for block in spectra]
+
+
+def _table(block: _Block) -> Table:
+    name = block.labels.get("TITLE", "")
+    if "DATATABLE" in block.labels:
+        name = f"{name} {block.labels.get('PAGE', '')}".strip()
+        _relabel_page(block)
+    commas = any(
+        re.fullmatch(r"[-+]?\d*,\d+(E.*)?", block.labels.get(label, ""), re.I)
+        for label in ("FIRSTX", "LASTX", "FIRSTY", "DELTAX", "XFACTOR", "YFACTOR")
+    )
+    if "++" in block.form:
+        x, y, places = _even_points(block, commas)
+    else:
+        x, y, places = _listed_points(block, commas)
+    expected = block.number("NPOINTS", len(y))
+    if len(y) != expected or not len(y):
+        raise InputError(
+            f"line {block.start}: the table holds {len(y)} points but NPOINTS is {expected:.10g};"
+            " the file is cut short or damaged, so export it again"
+        )
+    return Table(
+        np.column_stack([x, np.array(y) * block.number("YFACTOR", 1)]),
+        [block.labels.get("XUNITS", "").lower(), block.labels.get("YUNITS", "").lower()],
+        name=name,
+        roles={"x": 0, "y": 1},
+        place=lambda row: f"line {places[row]}",
+    )
+
+
+def _relabel_page(block: _Block) -> None:
+    """Give an NTUPLES page, whose labels list a value for each variable, the usual labels."""
+
+    def listed(label: str) -> list[str]:
+        return [item.strip() for item in block.labels.get(label, "").split(",")]
+
+    symbols = [symbol.upper() for symbol in listed("SYMBOL")]
+    used = re.findall(r"[A-Z]", block.form)[:2]
+    if len(used) < 2 or not set(used) <= set(symbols):
+        raise InputError(f"line {block.start}: ##SYMBOL= lacks this table's variables")
+    for axis, symbol in zip("XY", used, strict=True):
+        index = symbols.index(symbol)
+        for label, usual in (
+            ("UNITS", f"{axis}UNITS"),
+            ("FACTOR", f"{axis}FACTOR"),
+            ("FIRST", f"FIRST{axis}"),
+            ("LAST", f"LAST{axis}"),
+            ("VARDIM", "NPOINTS"),
+        ):
+            block.labels.setdefault(usual, "".join(listed(label)[index : index + 1]))
+
+
+def _even_points(block: _Block, commas: bool) -> tuple[np.ndarray, list[float], list[int]]:
+    """Decode (X++(Y..Y)): each line is an x and then ordinates, at even steps."""
+    points = int(block.number("NPOINTS"))
+    require_size(points, "")
+    is_compressed = any(re.search(r"[@%A-DF-Za-df-s]", line) for _, line in block.lines)
+    # Values that all begin with 5 leave only E to show the compression.
+    is_compressed |= all(re.fullmatch(r"[\d.]+\s*([Ee]\d+)+", line) for _, line in block.lines)
+    tokens = _TOKEN if is_compressed else _PLAIN_TOKEN
+    y: list[float] = []
+    places: list[int] = []
+    ends_in_difference = False
+    for number, line in block.lines:
+        line = line.replace(",", ".") if commas or _has_decimal_commas(line) else line
+        values, is_difference = _ordinates(tokens.findall(line)[1:], number, points + 1 - len(y))
+        if ends_in_difference and values:
+            check = values.pop(0)
+            # Some programs close the table with a check value of zero.
+            is_closing = check == 0 and not values and len(y) == points
+            if not is_closing and abs(check - y[-1]) > 1e-6 * max(abs(check), 1):
+                raise InputError(
+                    f"line {number}: the check value {check:.10g} differs from {y[-1]:.10g} on"
+                    " the line before; the file is damaged, so export it again"
+                )
+        ends_in_difference = is_difference
+        y += values
+        places += [number] * len(values)
+    return np.linspace(block.number("FIRSTX"), block.number("LASTX"), points), y, places
+
+
+def _has_decimal_commas(line: str) -> bool:
+    return "." not in line and bool(re.search(r"\d,\d+[\s;]+-?\d+,\d", line))
+
+
+def _ordinates(tokens: list[str], line: int, room: int) -> tuple[list[float], bool]:
+    """One line's values, and whether the last was a difference, which the next line repeats."""
+    values: list[float] = []
+    step = None
+    for token in tokens:
+        kind, head = _LETTERS.get(token[0], ("value", token[0]))
+        try:
+            number = np.inf if token == "?" else float(head + token[1:])
+        except ValueError:
+            number = None
+        if number is None or (kind != "value" and not values):
+            raise InputError(f"line {line}: cannot decode {excerpt(token)}; export the file again")
+        if kind == "repeat":
+            last = values[-1]
+            # More repeats than NPOINTS has room for are refused later, without being made.
+            values += [last + (step or 0) * i for i in range(1, int(min(number, room + 2)))]
+            room -= int(number)
+        elif kind == "difference":
+            step = number
+            values.append(values[-1] + step)
+        else:
+            step = None
+            values.append(number)
+    return values, step is not None
+
+
+def _listed_points(block: _Block, commas: bool) -> tuple[np.ndarray, list[float], list[int]]:
+    """Decode (XY..XY) and (XYW..XYW): groups of numbers that start with x and y."""
+    size = max(2, len(re.split(r"\.\.|\)", block.form.lstrip("("))[0]))
+    x, y, places = [], [], []
+    for number, line in block.lines:
+        if commas or re.search(r"\d,\d+,\s*-?\d", line) and size == 2 and ", " in line:
+            line = re.sub(r"(?<=\d),(?=\d)", ".", line)
+        values, _ = _ordinates(_PLAIN_TOKEN.findall(line), number, 0)
+        if len(values) % size:
+            raise InputError(
+                f"line {number}: {len(values)} numbers do not make groups of {size};"
+                " export the file again, with decimal points"
+            )
+        x += values[::size]
+        y += values[1::size]
+        places += [number] * (len(values) // size)
+    return np.array(x) * block.number("XFACTOR", 1), y, places

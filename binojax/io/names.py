@@ -1,0 +1,61 @@
+"""What the name of a column says about its contents."""
+
+import re
+
+_PATTERNS = {
+    "censored": r"censored",
+    "error": r"(.* )?(err|errors?|sigma|sd|std|stdev|stddev|stderr|std dev|standard deviation"
+    r"|uncertainty|uncertainties|esd|σ|±)( .*)?|[de]y|y(err|error|sd|std)",
+    "incident": r"(incident|i ?0|io|izero)( counts| photons| intensity)?|n incident",
+    "absorbed": r"absorbed( counts| photons)?|n absorbed",
+    "transmitted": r"transmitted( counts| photons| intensity)?|n transmitted",
+    "itrans": r"i ?trans|it|i1",
+    "fluorescence": r"i ?fluor?|if",
+    "transmittance": r"% ?t|t ?%|(% ?|percent )?(transmittance|transmission|trans)( ?%| percent)?",
+    "counter": r"index|idx|no|nr|row|point|pixel|channel|chan|ch|unnamed 0",
+    "x": r"x|e|ev|kev|nm|cm 1|1 cm|[bk] ?e|e ?(kin|bin|b|k)|(.* )?energy( ev| kev)?|energie"
+    r"|wave ?(length|number)s?( .*)?|wave|wellen(länge|zahl)|lambda|λ|(raman |chemical )?shift"
+    r"|velocity|frequency|freq|ppm|(2|two) ?(theta|θ)|angle|m z|mass|(nano|micro)meters",
+    "y": r"y|(.* )?(intensity|counts?|absorbance)|abs|absorption|cps|signal|od|mu|xmu|μ"
+    r"|(mu|norm)(trans|fluor)|norm|counts s",
+}
+_ROLES = {role: re.compile(pattern) for role, pattern in _PATTERNS.items()}
+_BRACKETS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[mk]?ev|[nµμumc]m|å|1/cm|cm\^?-1|cm⁻¹|mm/s|[kmgt]?hz|ppm|deg(rees?)?|°|m?s|%"
+    r"|a\.? ?u\.?|arb\.?( ?u(nits?|\.)?)?|counts?(/s)?|cts|cps|photons|m?v|units?|-+|",
+    re.IGNORECASE,
+)
+# `write_spectrum` states a role outright, as in "x: Raman shift".
+_STATED = re.compile(r"([xy]): (.+)")
+
+
+def bare_name(name: str) -> str:
+    """The name without case, units or punctuation: "Raman_Shift (cm-1)" is "raman shift"."""
+    text = _BRACKETS.sub(" ", name[:200].casefold())
+    text = re.sub(r" / .*|/(k?ev|nm|cm.*)$| in \S+$", "", text)
+    return " ".join(re.findall(r"[^\W_]+|[%±]", text))
+
+
+def role_of(name: str) -> str:
+    """A key of `_PATTERNS`, or "" for a name that says nothing."""
+    if stated := _STATED.fullmatch(name):
+        return stated[1]
+    bare = bare_name(name)
+    if "%" in name and bare in ("t", "y", ""):
+        return "transmittance"
+    return next((role for role, pattern in _ROLES.items() if bare and pattern.fullmatch(bare)), "")
+
+
+def label_of(name: str) -> str:
+    stated = _STATED.fullmatch(name)
+    return stated[2] if stated else name
+
+
+def is_unit(cell: str) -> bool:
+    return bool(_UNIT.fullmatch(cell))
+
+
+def with_unit(name: str, unit: str) -> str:
+    unit = unit.strip("()[]- ")
+    return f"{name} ({unit})" if name and unit else name or unit
