@@ -1,0 +1,55 @@
+"""Derivatives of a solution, from the equations it satisfies and not from the search.
+
+With W the whole whitened matrix and r the whole residual, a solution has
+alpha log(rho / default) = W.T r. The basis only serves to solve the linearised equations, and is
+never differentiated: that is exact to first order, and stays finite for a singular matrix.
+"""
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.scipy.linalg import cho_solve
+
+from binojax.maxent.basis import Basis
+from binojax.maxent.newton import Measures, hessian_factor, spectral_sums
+from binojax.maxent.problem import Problem, entropy
+
+
+def _variation(value: Array) -> Array:
+    """Zero, with the derivative of `value`."""
+    return value - lax.stop_gradient(value)
+
+
+def follow(
+    basis: Basis, problem: Problem, log_alpha: Array, log_ratio: Array
+) -> tuple[Array, Measures]:
+    """Give `log_ratio`, the solution at `log_alpha`, and its measures their first derivatives."""
+    still = lax.stop_gradient(problem)
+    alpha = jnp.exp(log_alpha)
+    still_alpha = lax.stop_gradient(alpha)
+    rho = still.default * jnp.exp(log_ratio)
+    rows = still.gain * basis.rows
+    factor = (hessian_factor(rows, rho, still_alpha), True)
+
+    # The subtraction leaves rounding error along the best-measured directions, where W.T would
+    # magnify it; one Newton correction takes it out.
+    residual = still.data - still.predict(rho)
+    u = cho_solve(factor, basis.vectors @ residual + rows @ (rho * log_ratio))
+    residual += (still_alpha * u - basis.vectors @ residual) @ basis.vectors
+
+    pull = _variation(problem.gain * (residual @ problem.kernel)) / still_alpha
+    pull -= log_ratio * _variation(log_alpha)
+    free = pull + _variation(jnp.log(problem.default))
+    misfit = _variation(problem.data - problem.predict(rho))
+    step = cho_solve(factor, basis.vectors @ misfit - rows @ (rho * free))
+    moved = log_ratio + pull + step @ rows
+    chi2 = residual @ residual + 2 * residual @ misfit
+    chi2 -= 2 * still_alpha * (rho * log_ratio) @ (free + step @ rows)
+
+    # The Hessian's measures depend on W only through W.T W, so W's change inside the basis is all.
+    rho = problem.default * jnp.exp(moved)
+    rows = problem.gain * (basis.rows + basis.vectors @ _variation(problem.kernel))
+    sums = spectral_sums(hessian_factor(rows, rho, alpha), log_alpha)
+    # The slope is the least value of this over v, so v needs no derivative.
+    v = lax.stop_gradient(cho_solve(factor, rows @ (rho * moved)))
+    slope = 2 * alpha * (rho @ (moved - v @ rows) ** 2 + alpha * v @ v)
+    return moved, Measures(log_alpha, chi2, slope, entropy(problem.default, moved), *sums)

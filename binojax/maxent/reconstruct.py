@@ -1,0 +1,123 @@
+"""One reconstruction in the solver's units, and how it behaves under `vmap` and `grad`."""
+
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.custom_batching import sequential_vmap
+
+from binojax.maxent import bryan
+from binojax.maxent.basis import Basis, at_rank
+from binojax.maxent.implicit import follow
+from binojax.maxent.newton import Measures, reduce
+from binojax.maxent.problem import Problem
+from binojax.maxent.rules import Bryan, Rule
+from binojax.maxent.search import search
+from binojax.maxent.solution import Status
+
+
+class Answer(NamedTuple):
+    """log(rho / default) and log alpha."""
+
+    log_ratio: Array
+    log_alpha: Array
+
+
+class Record(NamedTuple):
+    """The search's own results. `node_log_ratios` is for Bryan's rule."""
+
+    status: Array
+    is_default: Array
+    measures: Measures
+    path: Array
+    node_log_ratios: Array | None
+
+
+def precise(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Accelerators otherwise round the factors of a float32 product to a few digits."""
+
+    @wraps(function)
+    def wrapped(*arguments: Any) -> Any:
+        with jax.default_matmul_precision("highest"):
+            return function(*arguments)
+
+    return wrapped
+
+
+def in_turn_on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
+    """On a CPU, a batch is faster one at a time: each stops when done, and stays in the cache."""
+    return sequential_vmap(function) if jax.default_backend() == "cpu" else function
+
+
+def _search(basis: Basis, problem: Problem, rule: Rule) -> tuple[Answer, Record]:
+    dual = reduce(basis, problem)
+    point, is_default, status, path = search(dual, rule)
+    answer, node_log_ratios = Answer(point.log_ratio, point.measures.log_alpha), None
+    if isinstance(rule, Bryan):
+        log_alphas, log_widths = bryan.nodes(problem, point.measures)
+        points = bryan.solve_nodes(dual, point, log_alphas)
+        answer = Answer(*bryan.average(points.log_ratio, points.measures, log_widths))
+        node_log_ratios = points.log_ratio
+        status = jnp.where(jnp.isfinite(points.error.sum()), status, int(Status.failed))
+
+    # The search never forms a residual, so check its chi2 against the whole problem.
+    residual = problem.data - problem.predict(problem.default * jnp.exp(point.log_ratio))
+    length = jnp.sqrt(point.measures.chi2)
+    rounding = 50 * jnp.finfo(length.dtype).eps * jnp.linalg.norm(problem.data)
+    agrees = jnp.abs(jnp.linalg.norm(residual) - length) <= 1e-3 * (length + 1) + rounding
+    status = jnp.where(agrees | (status == int(Status.unreachable)), status, int(Status.failed))
+    return answer, Record(status, is_default, point.measures, path, node_log_ratios)
+
+
+@jax.custom_jvp
+def _first_order_only(problem: Problem, rule: Rule) -> tuple[Problem, Rule]:
+    # The barrier also stops XLA from slowly folding the products of a constant matrix.
+    return lax.optimization_barrier((problem, rule))
+
+
+@_first_order_only.defjvp
+def _refuse(primals: Any, tangents: Any) -> Any:
+    raise NotImplementedError("a MaxEnt solution has first derivatives only")
+
+
+@eqx.filter_custom_jvp
+def reconstruct(basis: Basis, problem: Problem, rule: Rule) -> tuple[Answer, Record]:
+    return in_turn_on_cpu(partial(at_rank, _search))(basis, *_first_order_only(problem, rule))
+
+
+def _tangent(
+    basis: Basis, inputs: tuple[Problem, Rule], changes: Any, answer: Answer, record: Record
+) -> Answer:
+    def averaged(problem: Problem, rule: Rule) -> Answer:
+        log_alphas, log_widths = bryan.nodes(problem, record.measures)
+        at_nodes = lax.map(
+            lambda node: follow(basis, problem, *node), (log_alphas, record.node_log_ratios)
+        )
+        return Answer(*bryan.average(*at_nodes, log_widths))
+
+    def gap(problem: Problem, rule: Rule, log_alpha: Array) -> Array:
+        _, measures = follow(basis, problem, log_alpha, answer.log_ratio)
+        return rule.gap(measures, len(problem.data)).value
+
+    def at_root(problem: Problem, rule: Rule) -> Answer:
+        # alpha moves so as to keep the gap at zero. At the default model it has no equation.
+        log_alpha = answer.log_alpha
+        rate = jax.jacfwd(partial(gap, *lax.stop_gradient((problem, rule))))(log_alpha)
+        value = gap(problem, rule, log_alpha)
+        log_alpha -= (value - lax.stop_gradient(value)) / jnp.where(record.is_default, 1, rate)
+        return Answer(follow(basis, problem, log_alpha, answer.log_ratio)[0], log_alpha)
+
+    return eqx.filter_jvp(averaged if isinstance(inputs[1], Bryan) else at_root, inputs, changes)[1]
+
+
+@reconstruct.def_jvp
+@precise
+def _reconstruct_jvp(primals: Any, tangents: Any) -> Any:
+    basis, *inputs = primals
+    answer, record = reconstruct(*primals)
+    change = at_rank(_tangent, basis, tuple(inputs), tuple(tangents[1:]), answer, record)
+    return (answer, record), (change, jax.tree.map(lambda _: None, record))
