@@ -17,7 +17,7 @@ def _option(flag: str, metavar: str | None, text: str) -> Any:
 
 X = Annotated[str | None, _option("--x", "COL", "Column of x: a name, or a number from 1.")]
 Y = Annotated[str | None, _option("--y", "COL", "Column of the signal.")]
-Error = Annotated[str | None, _option("--error", "COL", "Column of the signal's sd.")]
+Error = Annotated[str | None, _option("--error", "COL", "Column of y's sd, or none.")]
 Incident = Annotated[str | None, _option("--incident", "COL", "Column of incident counts, or i0.")]
 Absorbed = Annotated[str | None, _option("--absorbed", "COL", "Column of absorbed counts.")]
 Transmitted = Annotated[

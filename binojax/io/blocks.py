@@ -1,8 +1,11 @@
 """Where in a grid the tables of numbers are, among titles, footers and further tables."""
 
+import re
+
 import numpy as np
 
 from binojax.io.grid import Grid
+from binojax.io.names import is_unit, role_of
 
 # Fewer rows of numbers than this, beside a longer table, are part of its header or footer.
 _FEWEST_ROWS = 5
@@ -29,15 +32,14 @@ def find_blocks(grid: Grid) -> list[np.ndarray]:
         )
     ]
     blocks = [_trim(grid, block) for block in np.split(rows, cuts)]
-    longest = max(blocks, key=lambda block: grid.widths[block].sum())
-    width = grid.widths[longest[0]]
-    return [
-        _with_damaged_rows(grid, block)
-        for block in blocks
-        if block is longest
-        or len(block)
-        >= max(_FEWEST_ROWS, 0 if grid.widths[block[0]] == width else len(longest) / 4)
-    ]
+    main = max(blocks, key=lambda block: grid.extents[block].sum())
+
+    def is_table(block: np.ndarray) -> bool:
+        extent, main_extent = grid.extents[block].max(), grid.extents[main[0]]
+        is_alike = extent == main_extent or (extent > 1 and 4 * len(block) >= len(main))
+        return block is main or (len(block) >= _FEWEST_ROWS and is_alike)
+
+    return [_with_damaged_rows(grid, block) for block in filter(is_table, blocks)]
 
 
 def is_monotonic(values: np.ndarray) -> bool:
@@ -68,7 +70,8 @@ def _data_rows(grid: Grid) -> np.ndarray:
 
 def _starts_anew(grid: Grid, before: np.ndarray, after: np.ndarray, texts: int) -> bool:
     """Whether the rows `after` a gap, which holds `texts` rows of text, are another table."""
-    if grid.widths[before[-1]] != grid.widths[after[0]]:
+    pair = [before[-1], after[len(after) // 2]]
+    if np.ptp(grid.widths[pair]) and np.ptp(grid.extents[pair]):
         return True
     near = grid.values[before[-50:]], grid.values[after[:50]]
     columns = np.flatnonzero(np.isfinite(near[0][-1]) & np.isfinite(near[1][0]))
@@ -87,18 +90,48 @@ def _starts_anew(grid: Grid, before: np.ndarray, after: np.ndarray, texts: int) 
 
 
 def _trim(grid: Grid, block: np.ndarray) -> np.ndarray:
-    """Without the leading rows of another width, such as a count of the points."""
-    widths = grid.widths[block]
-    usual = most_common(widths)
-    has_text = grid.is_text[block].any(axis=1)
-    is_title = (widths < usual) | ((widths != usual) & has_text)
-    if len(block) > 2 and widths[0] > widths[1:].max():
-        is_title[0] |= grid.is_value[block[0], widths[1:].max() :].any()
-    is_title &= np.arange(len(block)) < _FEWEST_ROWS
-    is_footer = (widths != usual) & has_text
-    return block[is_title.argmin() : len(block) - is_footer[::-1].argmin()]
+    """Without the rows at either end that only start with a number, such as a count of points."""
+    widths, extents = grid.widths[block], grid.extents[block]
+    is_odd = widths != most_common(widths)
+    is_prose = is_odd & grid.is_text[block].any(axis=1) & (extents != most_common(extents))
+    is_title = is_prose | (is_odd & (extents == 1) & (most_common(extents) > 1))
+    if len(block) > 2:
+        is_title[0] |= is_odd[0] and extents[0] > widths[1:].max()
+        is_title[0] |= _numbers_the_columns(grid.values[block[:3], : extents[0]])
+    is_title[_FEWEST_ROWS:] = False
+    return block[
+        is_title.argmin() : max(len(block) - is_prose[::-1].argmin(), is_title.argmin() + 1)
+    ]
+
+
+def _numbers_the_columns(first_rows: np.ndarray) -> bool:
+    """Whether the first row is pandas' "0,1,2" for unnamed columns: no axis would step so."""
+    if first_rows.shape[1] < 2 or first_rows[0].tolist() != list(range(first_rows.shape[1])):
+        return False
+    first, second = first_rows[1:, 0].tolist()
+    return first != second and not 0 < first / (second - first) < 10
 
 
 def _with_damaged_rows(grid: Grid, block: np.ndarray) -> np.ndarray:
-    span = np.arange(block[0], block[-1] + 1)
+    first, last = block[0], block[-1]
+    while first > 0 and _is_damaged(grid, first - 1, block[0]):
+        first -= 1
+    while last + 1 < len(grid.widths) and _is_damaged(grid, last + 1, block[-1]):
+        last += 1
+    span = np.arange(first, last + 1)
     return span[grid.widths[span] > 0]
+
+
+def _is_damaged(grid: Grid, row: int, sound: int) -> bool:
+    """Whether `row` is like the `sound` row beside it but for a mistyped first number."""
+    columns = np.flatnonzero(~np.isnan(grid.values[sound]))
+    if grid.widths[row] != grid.widths[sound] or not grid.is_text[row, columns[0]]:
+        return False
+    cell = grid.cells(row)[columns[0]]
+    if len(columns) == 1:
+        return bool(re.fullmatch(r"[-+]?\d[\d.]*\S?[\d.]*", cell))
+    if np.isnan(grid.values[row, columns[1:]]).any() or role_of(cell) or is_unit(cell):
+        return False
+    # Samples may be named by numbers, as in "T, 20, 30", but not below a row of names.
+    above = grid.cells(row - 1)[columns[0] :] if 0 < row < sound else []
+    return bool(re.search(r"\d", cell)) or (len(above) > 1 and role_of(above[0]) == "x")

@@ -1,5 +1,7 @@
 """Which columns of a table make a spectrum, and as what."""
 
+import re
+from bisect import bisect
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -7,12 +9,14 @@ import numpy as np
 
 from binojax.errors import InputError
 from binojax.io.blocks import is_monotonic
-from binojax.io.names import bare_name, label_of, role_of
+from binojax.io.names import bare_name, label_of, role_of, roles_of
 from binojax.io.table import Table, excerpt
 
 Column = str | int
 
 _SIGNALS = ("y", "absorbed", "transmitted")
+# Fewer rows than this may rise or fall by chance.
+_CONVINCING_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Layout:
     table: Table
     columns: Mapping[str, int]
     name: str = ""
+    has_neighbours: bool = False
 
     @property
     def signal(self) -> int:
@@ -30,45 +35,55 @@ class Layout:
 
 def find_layouts(table: Table, asked: Mapping[str, Column]) -> list[Layout]:
     """The spectra of `table`, left to right. `asked` holds the columns that the user named."""
-    given = {role: _find_column(table, column, role) for role, column in asked.items()}
+    no_errors = str(asked.get("error", "")).lower() == "none"
+    given = {
+        role: _find_column(table, column, role)
+        for role, column in asked.items()
+        if not (role == "error" and no_errors)
+    }
     if len(set(given.values())) < len(given):
         raise InputError(f"one column is given two roles among {', '.join(given)}; name others")
     if sum(role in given for role in _SIGNALS) > 1:
         raise InputError("give only one of --y, --absorbed and --transmitted")
-    is_number = np.isfinite(table.values)
-    is_filled = ~np.isnan(table.values)
+    numbers, filled = np.isfinite(table.values).sum(axis=0), table.filled_in_column
     roles = {
         column: role
-        for column, role in enumerate(map(role_of, table.names))
+        for column, role in enumerate(roles_of(table.names))
         # A column of text is a label, unless its name promises numbers.
-        if 2 * is_number[:, column].sum() > is_filled[:, column].sum()
-        or (role in ("x", "y", "transmittance", *_SIGNALS) and is_filled[:, column].any())
+        if 2 * numbers[column] > filled[column]
+        or (role in ("x", "transmittance", *_SIGNALS) and filled[column])
     }
     roles.update({column: "" for column in given.values()})
     free = {column: role for column, role in roles.items() if column not in given.values()}
     axes = [given["x"]] if "x" in given else _find_axes(table, free, given)
-    free = {column: role for column, role in free.items() if column not in axes}
+    taken = set(axes)
+    free = {column: role for column, role in free.items() if column not in taken}
 
     signals = _find_signals(table, free, given)
     if not signals:
-        raise InputError(f"found no column to take as y among {list_columns(table)}; give --y")
+        raise InputError(
+            f"no column holds a signal among {_list_columns(table)}; check the file, or give --y"
+        )
     if not axes and "x" not in table.roles and not given:
         _refuse_unread_axis(table, roles)
+    several = sum(role in ("", "y", "transmittance") for role in free.values()) + ("y" in given) > 1
     layouts = []
     for columns in signals:
         signal = Layout(table, columns).signal
         if axes:
-            columns["x"] = max((axis for axis in axes if axis < signal), default=axes[0])
-        for role in ("error", "censored"):
+            columns["x"] = axes[max(bisect(axes, signal) - 1, 0)]
+        for role in ("censored",) if no_errors else ("error", "censored"):
             column = given.get(role, table.roles.get(role))
-            column = _companion(free, role, signal) if column is None else column
+            if column is None:
+                column = _companion(table, free, role, signal, alone=len(signals) == 1)
             if column is not None:
                 columns[role] = column
-        layouts.append(Layout(table, columns, _spectrum_name(table, columns, signal)))
+        name = _spectrum_name(table, columns, signal)
+        layouts.append(Layout(table, columns, name, several or len(axes) > 1))
     return layouts
 
 
-def list_columns(table: Table) -> str:
+def _list_columns(table: Table) -> str:
     return abridge(
         [f"{i + 1} {excerpt(name)}" if name else str(i + 1) for i, name in enumerate(table.names)]
     )
@@ -114,7 +129,7 @@ def _find_column(table: Table, wanted: Column, role: str) -> int:
             " give the column's number"
         )
     raise InputError(
-        f"--{role} {wanted!r} is not a column; numbered from 1, they are {list_columns(table)}"
+        f"--{role} {wanted!r} is not a column; numbered from 1, they are {_list_columns(table)}"
     )
 
 
@@ -124,31 +139,37 @@ def _find_axes(table: Table, free: Mapping[int, str], given: Mapping[str, int]) 
         return [] if (stated := table.roles["x"]) is None else [stated]
     if len(free) + any(role in given for role in _SIGNALS) < 2:
         return []
+
+    def is_ordered(column: int) -> bool:
+        return len(table.values) >= _CONVINCING_ROWS and is_monotonic(table.values[:, column])
+
     named = [column for column, role in free.items() if role == "x"]
-    if named:
-        same = bare_name(table.names[named[0]])
-        # pandas tells repeated names apart by a suffix.
-        return [
-            c for c in free if bare_name(table.names[c]).rstrip(" 0123456789") == same
-        ] or named[:1]
-    candidates = [column for column, role in free.items() if role in ("", "counter")]
-    ordered = [column for column in candidates[:2] if is_monotonic(table.values[:, column])]
-    enough = len(table.values) >= 10
-    if not candidates:
+    unnamed = [column for column, role in free.items() if role in ("", "counter")]
+    first_is_ordered = unnamed and free.get(min(free)) == "" and is_ordered(min(free))
+    if named and (
+        any(map(is_ordered, named)) or not first_is_ordered or _counts_rows(table, unnamed[0])
+    ):
+        # A map lists the stage's X and Y before the spectral axis, which varies most.
+        axis = next(filter(is_ordered, named), None)
+        if axis is None:
+            axis = max(named, key=lambda column: len(np.unique(table.values[:, column])))
+        # Pairs repeat the name of x, which pandas tells apart by a suffix.
+        stems = {column: re.sub(r"\W?\d+$", "", table.names[column]) for column in free}
+        return [column for column in free if stems[column] == stems[axis]]
+    if not unnamed:
         return []
-    first = candidates[0]
-    if len(ordered) == 2 and len(free) + len(given) > 2 and _is_row_number(table.values[:, first]):
-        return [ordered[1]] if enough or free[first] == "counter" else [first]
-    if ordered and enough and len(free) == 2:
+    first, ordered = unnamed[0], list(filter(is_ordered, unnamed[:2]))
+    if len(ordered) == 2 and len(free) + len(given) > 2 and _counts_rows(table, first):
+        return ordered[1:]
+    if ordered and len(free) == 2:
         return ordered[:1]
     pairs = list(free)[::2]
-    if len(free) % 2 == 0 and enough and all(is_monotonic(table.values[:, c]) for c in pairs):
-        return pairs
-    return [first]
+    return pairs if len(free) % 2 == 0 and all(map(is_ordered, pairs)) else [first]
 
 
-def _is_row_number(values: np.ndarray) -> bool:
-    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+def _counts_rows(table: Table, column: int) -> bool:
+    values = table.values[:, column]
+    return values[0] in (0, 1) and np.array_equal(values, values[0] + np.arange(len(values)))
 
 
 def _find_signals(
@@ -180,22 +201,34 @@ def _find_signals(
     others = [
         column
         for column, role in free.items()
-        if role not in ("x", "error", "censored", "counter", "incident")
-        and not (column == 0 and len(free) > 1 and _is_row_number(table.values[:, 0]))
+        if role not in ("x", "x error", "error", "censored", "counter", "incident")
+        and not (column == 0 and len(free) > 1 and _counts_rows(table, 0))
     ]
-    return [{"y": column} for column in others or [c for c in free if free[c] != "censored"]]
+    # Names can mislead ("sigma" is a cross section too), but an axis or a beam is no signal.
+    others = others or [
+        column
+        for column, role in free.items()
+        if role not in ("censored", "incident") and not is_monotonic(table.values[:, column])
+    ]
+    return [{"y": column} for column in others]
 
 
-def _companion(free: Mapping[int, str], role: str, signal: int) -> int | None:
-    """The column of errors or censoring marks that follows a signal, before the next signal."""
-    for column in range(signal + 1, signal + 3):
-        if free.get(column) == role:
-            return column
-        if free.get(column) not in ("error", "censored", "incident"):
+def _companion(
+    table: Table, free: Mapping[int, str], role: str, signal: int, alone: bool
+) -> int | None:
+    """The column of errors or censoring marks that belongs to a signal."""
+    nearby = []
+    for column in range(signal + 1, signal + 4):
+        if free.get(column) not in ("error", "x error", "censored", "incident"):
             break
-    marked = [column for column in free if free[column] == role]
-    rest = [c for c in free if c != signal and free[c] in ("", "y", "transmittance")]
-    return marked[0] if len(marked) == 1 and not rest and marked[0] != signal else None
+        nearby.append(column)
+    if alone and not any(c != signal and free[c] in ("", "y", "transmittance") for c in free):
+        nearby += [column for column in free if column != signal]
+    # An error in percent of the signal is not a standard deviation.
+    is_percent = "%" in table.names[signal]
+    return next(
+        (c for c in nearby if free[c] == role and (is_percent or "%" not in table.names[c])), None
+    )
 
 
 def _refuse_unread_axis(table: Table, numeric: Mapping[int, str]) -> None:

@@ -1,6 +1,6 @@
 """From the chosen columns to a checked spectrum, with a note of every step."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,11 +8,10 @@ import numpy as np
 
 from binojax.errors import InputError
 from binojax.io.clipping import Clip, clip_limits
-from binojax.io.columns import Layout, abridge
+from binojax.io.columns import Layout
 from binojax.io.names import label_of, role_of
-from binojax.io.table import excerpt
+from binojax.io.rows import bad_rows, describe_order, fill_gaps, own_rows
 from binojax.model.spectrum import (
-    Fault,
     Range,
     Spectrum,
     count_faults,
@@ -40,22 +39,22 @@ class Treatment:
 def to_spectrum(layout: Layout, treatment: Treatment, name: str, notes: list[str]) -> Spectrum:
     table = layout.table
     notes = [_describe_columns(layout), *notes, *table.notes]
-    rows = _own_rows(layout, notes)
+    rows = own_rows(layout, notes)
     require_size(len(rows), "")
     whole = {"x": rows.astype(float)}
     whole |= {role: table.values[rows, column] for role, column in layout.columns.items()}
     is_log = "transmitted" in whole and _is_log_ratio(layout, whole, treatment.log_ratio)
 
-    keep, selection = select_points(_fill_gaps(whole["x"]), treatment.window, treatment.exclude, "")
+    keep, selection = select_points(fill_gaps(whole["x"]), treatment.window, treatment.exclude, "")
     notes += selection
     faults = list(value_faults(whole))
     if is_log:
         faults.append((whole["transmitted"] <= 0, "transmitted", "has no logarithm"))
     else:
         faults += count_faults(whole)
-    keep &= ~_bad_rows(layout, rows, keep, faults, treatment.skip_bad_rows, notes)
+    keep &= ~bad_rows(layout, rows, keep, faults, treatment.skip_bad_rows, notes)
     vectors = {role: values[keep] for role, values in whole.items()}
-    notes += _describe_order(vectors["x"])
+    notes += describe_order(vectors["x"])
 
     fields: dict[str, Any]
     if "y" in vectors:
@@ -80,96 +79,18 @@ def _describe_columns(layout: Layout) -> str:
         f"{role} is {table.describe(columns[role])}"
         for role in sorted(columns, key=lambda role: (role != "x", columns[role]))
     ]
-    filled = np.flatnonzero(~np.isnan(table.values).all(axis=0))
-    unused = [str(column + 1) for column in filled if column not in columns.values()]
-    return ", ".join(taken) + (f"; columns not used: {abridge(unused)}" if unused else "")
-
-
-def _own_rows(layout: Layout, notes: list[str]) -> np.ndarray:
-    """Without the rows that only a longer spectrum beside this one fills."""
-    table = layout.table
-    is_filled = ~np.isnan(table.values)
-    own = is_filled[:, list(layout.columns.values())].any(axis=1)
-    measured = np.flatnonzero(is_filled[:, layout.signal])
-    if not measured.size:
-        raise InputError(f"{table.describe(layout.signal)} is empty; choose another column")
-    beside = np.delete(is_filled, list(layout.columns.values()), axis=1).any(axis=1)
-    index = np.arange(len(own))
-    absent = (beside | ~own) & ((index < measured[0]) | (index > measured[-1]))
-    # Arrays mark nothing as empty, so there a lone NaN is a fault like any other.
-    absent &= beside if table.cell is None else True
-    if "x" in layout.columns:
-        absent |= ~own & beside
-    if (absent & own).any():
-        first = table.place(int((absent & own).argmax()))
-        notes.append(
-            f"left out {(absent & own).sum()} rows past this spectrum's ends, from {first}"
-        )
-    return index[~absent]
-
-
-def _fill_gaps(x: np.ndarray) -> np.ndarray:
-    """Place rows with no readable x between their neighbours, to tell if a window holds them."""
-    known = np.flatnonzero(np.isfinite(x))
-    if len(known) in (0, len(x)):
-        return np.nan_to_num(x, posinf=0, neginf=0)
-    return np.interp(np.arange(len(x)), known, x[known])
-
-
-def _bad_rows(
-    layout: Layout,
-    rows: np.ndarray,
-    wanted: np.ndarray,
-    faults: Iterable[Fault],
-    skip: bool,
-    notes: list[str],
-) -> np.ndarray:
-    """Mask the `wanted` rows that are at fault if they may be skipped; else refuse the first."""
-    table = layout.table
-    if table.misaligned is not None:
-        faults = [(table.misaligned[rows], "", ""), *faults]
-    bad = wanted & np.any([mask for mask, _, _ in faults], axis=0)
-    if not bad.any():
-        return bad
-    if skip and (wanted & ~bad).any():
-        places = abridge([table.place(row) for row in rows[bad]])
-        notes.append(f"left out {bad.sum()} bad rows: {places}")
-        return bad
-    first = bad.argmax()
-    row = rows[first]
-    role, cause = next((role, cause) for mask, role, cause in faults if mask[first])
-    if role:
-        column = layout.columns[role]
-        cell = table.cell(row, column) if table.cell else f"{table.values[row, column]:.10g}"
-        subject = f"{role} ({table.describe(column)})"
-        cause = f"{subject} = {excerpt(cell)} {cause}" if cell else f"{subject} is empty"
-    else:
-        cause = "the row has more or fewer cells than the others"
-    others = f" ({bad.sum() - 1} more rows are bad)" if bad.sum() > 1 else ""
-    hint = "; for intensities that are not counts give --log-ratio" if "itrans >" in cause else ""
-    raise InputError(
-        f"{table.place(row)}: {cause}{others}; correct it, or leave it out with --window,"
-        f" --exclude or --skip-bad-rows{hint}"
-    )
-
-
-def _describe_order(x: np.ndarray) -> list[str]:
-    steps = np.diff(x)
-    if (steps > 0).all() or (steps < 0).all():
-        return []
-    repeats = len(x) - len(np.unique(x))
-    if repeats:
-        return [f"{repeats} rows repeat an x; all rows are sorted by x and taken as one spectrum"]
-    return ["x neither rises nor falls throughout; the rows are sorted by x"]
+    unused = np.setdiff1d(np.flatnonzero(table.filled_in_column), list(columns.values())) + 1
+    listed = ", ".join(map(str, unused)) if len(unused) < 10 else f"{len(unused)} others"
+    return ", ".join(taken) + (f"; columns not used: {listed}" if unused.size else "")
 
 
 def _is_log_ratio(layout: Layout, vectors: Vectors, asked: bool | None) -> bool:
     """Ion chambers give intensities, whose logarithm is additive; photon counts stay counts."""
     if asked is not None:
         return asked
-    roles = [role_of(layout.table.names[layout.columns["transmitted"]])]
-    if roles[0] in ("itrans", "transmitted"):
-        return roles[0] == "itrans"
+    role = role_of(layout.table.names[layout.columns["transmitted"]])
+    if role in ("itrans", "transmitted"):
+        return role == "itrans"
     values = np.nan_to_num([vectors["incident"], vectors["transmitted"]])
     return bool((values != np.round(values)).any())
 
@@ -228,7 +149,7 @@ def _censor(y: np.ndarray, limits: tuple[float, float], notes: list[str]) -> dic
                 f"{count} values clipped at the {word} limit {limit:.10g} count as censored"
                 " (--clip off takes them as measured)"
             )
-    return {"y": np.clip(y, *limits), "censored": censored if censored.any() else None}
+    return {"y": np.clip(y, *limits), "censored": censored}
 
 
 def _rescale(fields: dict[str, Any], y: np.ndarray, slope: np.ndarray) -> None:
@@ -248,7 +169,7 @@ def _to_absorbance(fields: dict[str, Any], unit: str, notes: list[str]) -> None:
         f"y is transmittance ({unit}), turned into absorbance -log10(T);"
         " --dips or --transmittance keep fits it as it is"
     )
-    censored = np.zeros(len(values)) if fields.get("censored") is None else -fields["censored"]
+    censored = -fields["censored"]
     if (values <= 0).any():
         # Readings below zero show the size of the noise; no absorbance past it was measured.
         floor = max(np.median(-values[values <= 0]), values[values > 0].min())
@@ -260,4 +181,4 @@ def _to_absorbance(fields: dict[str, Any], unit: str, notes: list[str]) -> None:
         values = np.maximum(values, floor)
     full = 100 if unit == "percent" else 1
     _rescale(fields, np.log10(full / values), 1 / (np.log(10) * values))
-    fields |= {"censored": censored if censored.any() else None, "y_label": "absorbance"}
+    fields |= {"censored": censored, "y_label": "absorbance"}

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -88,15 +89,18 @@ def _parse_chunk(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     values = _plain_numbers(lines, separator, decimal)
     if values is not None:
-        return values, np.zeros(values.shape, bool), np.full(len(lines), values.shape[1])
+        trailing = [separator != " " and line.endswith(separator) for line in lines]
+        return values, np.zeros(values.shape, bool), values.shape[1] + np.array(trailing)
     rows = [_data_cells(line, separator) for line in lines]
     return *parse_rows(rows, decimal), np.array([len(row) for row in rows])
 
 
 def _plain_numbers(lines: Sequence[str], separator: str, decimal: str) -> np.ndarray | None:
     """NumPy's compiled parser, for the stretches that hold nothing but finite numbers."""
-    if not lines[0].strip():
+    if not lines[0].strip().strip(separator):
         return None
+    if lines[0].endswith(separator):
+        lines = [line.removesuffix(separator) for line in lines]
     if decimal == ",":
         if separator == "," or any("." in line for line in lines):
             return None
@@ -134,7 +138,8 @@ def _find_separator(sample: list[str], decimal: str | None) -> str:
         return score, -len(widths)
 
     text = "".join(sample)
-    best = max((mark for mark in SEPARATORS.values() if mark in text), key=merit, default="\t")
+    marks = [mark for mark in SEPARATORS.values() if mark in text or mark in "\t "]
+    best = max(marks, key=merit)
     return "\t" if best == "," and _is_one_column(sample, decimal) else best
 
 
@@ -174,4 +179,12 @@ def find_decimal(rows: list[list[str]], separator: str) -> str:
             f"the comma in {either!r} may mark decimals or thousands;"
             " give --decimal , for the first or --decimal . for the second"
         )
+    if point == comma == 0 and separator == ";":
+        for column in zip_longest(*rows, fillvalue=""):
+            grouped = [cell for cell in column if "." in cell and _is_number(cell, ",")]
+            if grouped and any(len(cell) == 3 and cell.isdecimal() for cell in column):
+                raise InputError(
+                    f"the point in {grouped[0]!r} may mark decimals or thousands;"
+                    " give --decimal . for the first or --decimal , for the second"
+                )
     return "," if comma > point else "."

@@ -1,5 +1,6 @@
 """Tell a file's format from its contents, and load only the library that format needs."""
 
+import stat
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,6 +23,8 @@ def file_tables(
     separator: str | None,
     decimal: str | None,
 ) -> list[Table]:
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise InputError("this is a folder or a pipe; give the path of a file")
     with path.open("rb") as file:
         start = file.read(8)
     if start.startswith(b"\x89HDF") or path.suffix.lower() in (".h5", ".hdf5", ".nxs"):

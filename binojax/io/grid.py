@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,13 +11,13 @@ from binojax.errors import InputError
 
 MAX_CELLS = 30_000_000
 
+_PLAIN = re.compile(r"-?\d+(\.\d*)?([eE][+-]?\d+)?")
 _GROUPING = " '’\u00a0\u202f\u2009"
 _EXPONENT = r"(?:[eEdD][+\-−]?\d+)?"
 _NUMBER = {
     decimal: re.compile(
         rf"[+\-−]?(?:(?:[1-9]\d{{0,2}}(?:[{other}{_GROUPING}]\d{{3}})+|\d+)(?:[{decimal}]\d{digits})?"
         rf"|[{decimal}]\d+){_EXPONENT}(?:\s?%)?",
-        re.ASCII,
     )
     # "5." is a number, but "5," is a number and a separator.
     for decimal, other, digits in ((".", ",", "*"), (",", ".", "+"))
@@ -45,13 +46,21 @@ class Grid:
     # Where spaces separate the cells, a missing one shifts the rest of its row.
     keeps_empty_cells: bool = True
 
-    @property
+    @cached_property
     def is_value(self) -> np.ndarray:
         return ~np.isnan(self.values)
+
+    @cached_property
+    def extents(self) -> np.ndarray:
+        """The cells in each row up to its last number."""
+        last = self.is_value.shape[1] - self.is_value[:, ::-1].argmax(axis=1)
+        return np.where(self.is_value.any(axis=1), last, 0)
 
 
 def parse_number(cell: str, decimal: str) -> float | None:
     """The cell's number; infinity for a mark such as NaN or #N/A; None for any other text."""
+    if decimal == "." and _PLAIN.fullmatch(cell):
+        return float(cell)
     if _NUMBER[decimal].fullmatch(cell):
         return float(cell.translate(_TO_PYTHON[decimal]))
     return np.inf if _NO_VALUE.fullmatch(cell) else None
@@ -68,7 +77,19 @@ def parse_rows(rows: Sequence[Sequence[str]], decimal: str) -> tuple[np.ndarray,
         values[index, : len(row)] = row
         if None in row:
             is_text[index, : len(row)] = [number is None for number in row]
+    _reject_stray_marks(rows, decimal, values, is_text)
     return values, is_text
+
+
+def _reject_stray_marks(
+    rows: Sequence[Sequence[str]], decimal: str, values: np.ndarray, is_text: np.ndarray
+) -> None:
+    """In a column of 1.25 and 1.5, a lone 1,375 is a slip and not a thousand."""
+    other = "," if decimal == "." else "."
+    is_fractional = (np.isfinite(values) & (values != np.round(values))).any(axis=0)
+    for row, column in np.argwhere((abs(values) >= 1000) & is_fractional).tolist():
+        if other in rows[row][column] and decimal not in rows[row][column]:
+            values[row, column], is_text[row, column] = np.nan, True
 
 
 def empty_cells(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:

@@ -10,10 +10,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from binojax.errors import InputError
-from binojax.io.grid import parse_number
+from binojax.io.grid import parse_number, require_cells
 from binojax.io.table import Table, excerpt
 from binojax.model.spectrum import require_size
 
+_Lines = list[tuple[int, str]]
+# x, y, and the line that each point came from.
+_Points = tuple[np.ndarray, list[float], list[int]]
+
+_LIMITS = ("FIRSTX", "LASTX", "FIRSTY", "XFACTOR", "YFACTOR")
 _TABLE_LABELS = ("XYDATA", "XYPOINTS", "PEAKTABLE", "DATATABLE")
 # A letter stands for a sign and a first digit: of a value, of a difference, or of a repeat count.
 _LETTERS = {
@@ -37,7 +42,7 @@ class _Block:
     labels: dict[str, str]
     form: str
     start: int
-    lines: list[tuple[int, str]] = field(default_factory=list)
+    lines: _Lines = field(default_factory=list)
 
     def number(self, label: str, default: float | None = None) -> float:
         text = self.labels.get(label, "")
@@ -67,6 +72,7 @@ def jcamp_tables(lines: list[str]) -> list[Table]:
             block.lines.append((number, line))
     # A list of peaks is someone's reading of the spectrum beside it.
     spectra = [block for block in blocks if "PEAKTABLE" not in block.labels] or blocks
+    require_cells(int(sum(block.number("NPOINTS", 0) for block in spectra)))
     return [_table(block) for block in spectra]
 
 
@@ -75,20 +81,7 @@ def _table(block: _Block) -> Table:
     if "DATATABLE" in block.labels:
         name = f"{name} {block.labels.get('PAGE', '')}".strip()
         _relabel_page(block)
-    commas = any(
-        re.fullmatch(r"[-+]?\d*,\d+(E.*)?", block.labels.get(label, ""), re.I)
-        for label in ("FIRSTX", "LASTX", "FIRSTY", "DELTAX", "XFACTOR", "YFACTOR")
-    )
-    if "++" in block.form:
-        x, y, places = _even_points(block, commas)
-    else:
-        x, y, places = _listed_points(block, commas)
-    expected = block.number("NPOINTS", len(y))
-    if len(y) != expected or not len(y):
-        raise InputError(
-            f"line {block.start}: the table holds {len(y)} points but NPOINTS is {expected:.10g};"
-            " the file is cut short or damaged, so export it again"
-        )
+    x, y, places = _points(block)
     return Table(
         np.column_stack([x, np.array(y) * block.number("YFACTOR", 1)]),
         [block.labels.get("XUNITS", "").lower(), block.labels.get("YUNITS", "").lower()],
@@ -96,6 +89,29 @@ def _table(block: _Block) -> Table:
         roles={"x": 0, "y": 1},
         place=lambda row: f"line {places[row]}",
     )
+
+
+def _points(block: _Block) -> _Points:
+    """A comma parts two numbers or marks decimals. Only one reading gives NPOINTS points."""
+    decode = _even_points if "++" in block.form else _listed_points
+    # Without NPOINTS, only the header can show that the commas are decimal.
+    in_header = any(re.fullmatch(r"-?\d+,\d+", block.labels.get(key, "")) for key in _LIMITS)
+    with_points = [(n, re.sub(r"(?<=\d),(?=\d)", ".", line)) for n, line in block.lines]
+    readings = [with_points, block.lines] if in_header else [block.lines, with_points]
+    refusals = []
+    for lines in readings[: 1 + (with_points != block.lines)]:
+        try:
+            x, y, places = decode(block, lines)
+            expected = block.number("NPOINTS", len(y))
+            if y and len(y) == expected:
+                return x, y, places
+            raise InputError(
+                f"line {block.start}: the table holds {len(y)} points but NPOINTS is"
+                f" {expected:.10g}; the file is cut short or damaged, so export it again"
+            )
+        except InputError as refusal:
+            refusals.append(refusal)
+    raise refusals[0]
 
 
 def _relabel_page(block: _Block) -> None:
@@ -120,9 +136,9 @@ def _relabel_page(block: _Block) -> None:
             block.labels.setdefault(usual, "".join(listed(label)[index : index + 1]))
 
 
-def _even_points(block: _Block, commas: bool) -> tuple[np.ndarray, list[float], list[int]]:
+def _even_points(block: _Block, lines: _Lines) -> _Points:
     """Decode (X++(Y..Y)): each line is an x and then ordinates, at even steps."""
-    points = int(block.number("NPOINTS"))
+    points = max(int(block.number("NPOINTS")), 0)
     require_size(points, "")
     is_compressed = any(re.search(r"[@%A-DF-Za-df-s]", line) for _, line in block.lines)
     # Values that all begin with 5 leave only E to show the compression.
@@ -131,14 +147,13 @@ def _even_points(block: _Block, commas: bool) -> tuple[np.ndarray, list[float], 
     y: list[float] = []
     places: list[int] = []
     ends_in_difference = False
-    for number, line in block.lines:
-        line = line.replace(",", ".") if commas or _has_decimal_commas(line) else line
+    for number, line in lines:
         values, is_difference = _ordinates(tokens.findall(line)[1:], number, points + 1 - len(y))
         if ends_in_difference and values:
             check = values.pop(0)
             # Some programs close the table with a check value of zero.
             is_closing = check == 0 and not values and len(y) == points
-            if not is_closing and abs(check - y[-1]) > 1e-6 * max(abs(check), 1):
+            if not is_closing and abs(check - y[-1]) > 1e-9 * max(abs(check), 1):
                 raise InputError(
                     f"line {number}: the check value {check:.10g} differs from {y[-1]:.10g} on"
                     " the line before; the file is damaged, so export it again"
@@ -147,10 +162,6 @@ def _even_points(block: _Block, commas: bool) -> tuple[np.ndarray, list[float], 
         y += values
         places += [number] * len(values)
     return np.linspace(block.number("FIRSTX"), block.number("LASTX"), points), y, places
-
-
-def _has_decimal_commas(line: str) -> bool:
-    return "." not in line and bool(re.search(r"\d,\d+[\s;]+-?\d+,\d", line))
 
 
 def _ordinates(tokens: list[str], line: int, room: int) -> tuple[list[float], bool]:
@@ -166,10 +177,9 @@ def _ordinates(tokens: list[str], line: int, room: int) -> tuple[list[float], bo
         if number is None or (kind != "value" and not values):
             raise InputError(f"line {line}: cannot decode {excerpt(token)}; export the file again")
         if kind == "repeat":
-            last = values[-1]
+            last, most = values[-1], room + 2 - len(values)
             # More repeats than NPOINTS has room for are refused later, without being made.
-            values += [last + (step or 0) * i for i in range(1, int(min(number, room + 2)))]
-            room -= int(number)
+            values += [last + (step or 0) * i for i in range(1, int(min(number, most)))]
         elif kind == "difference":
             step = number
             values.append(values[-1] + step)
@@ -179,13 +189,12 @@ def _ordinates(tokens: list[str], line: int, room: int) -> tuple[list[float], bo
     return values, step is not None
 
 
-def _listed_points(block: _Block, commas: bool) -> tuple[np.ndarray, list[float], list[int]]:
+def _listed_points(block: _Block, lines: _Lines) -> _Points:
     """Decode (XY..XY) and (XYW..XYW): groups of numbers that start with x and y."""
     size = max(2, len(re.split(r"\.\.|\)", block.form.lstrip("("))[0]))
     x, y, places = [], [], []
-    for number, line in block.lines:
-        if commas or re.search(r"\d,\d+,\s*-?\d", line) and size == 2 and ", " in line:
-            line = re.sub(r"(?<=\d),(?=\d)", ".", line)
+    for number, line in lines:
+        line = re.sub(r"[()]", " ", line)
         values, _ = _ordinates(_PLAIN_TOKEN.findall(line), number, 0)
         if len(values) % size:
             raise InputError(

@@ -1,11 +1,22 @@
 """What the name of a column says about its contents."""
 
 import re
+from collections.abc import Sequence
 
+_AXIS = (
+    r"x|ev|kev|nm|cm 1|1 cm|[bk] ?e|e ?(kin|bin|b|k)|(\w+ )?energy( ev| kev)?|energie"
+    r"|wave ?(length|number)s?( nm| cm 1)?|wave|wellen(länge|zahl)|lambda|λ"
+    r"|(raman ?|chemical )?shift|velocity|frequency|freq|ppm|(2|two) ?(theta|θ)|angle|m z|mass"
+    r"|(nano|micro)meters"
+)
+_SPREAD = (
+    r"err|errors?|sigma|sd|std|stdev|stddev|stderr|std dev|standard deviation"
+    r"|uncertainty|uncertainties|esd|σ|±"
+)
 _PATTERNS = {
     "censored": r"censored",
-    "error": r"(.* )?(err|errors?|sigma|sd|std|stdev|stddev|stderr|std dev|standard deviation"
-    r"|uncertainty|uncertainties|esd|σ|±)( .*)?|[de]y|y(err|error|sd|std)",
+    "x error": rf"dx|({_AXIS}) ?({_SPREAD})|({_SPREAD}) ({_AXIS})",
+    "error": rf"(.* )?({_SPREAD})( \D*)?|[de]y|y({_SPREAD})",
     "incident": r"(incident|i ?0|io|izero)( counts| photons| intensity)?|n incident",
     "absorbed": r"absorbed( counts| photons)?|n absorbed",
     "transmitted": r"transmitted( counts| photons| intensity)?|n transmitted",
@@ -13,9 +24,7 @@ _PATTERNS = {
     "fluorescence": r"i ?fluor?|if",
     "transmittance": r"% ?t|t ?%|(% ?|percent )?(transmittance|transmission|trans)( ?%| percent)?",
     "counter": r"index|idx|no|nr|row|point|pixel|channel|chan|ch|unnamed 0",
-    "x": r"x|e|ev|kev|nm|cm 1|1 cm|[bk] ?e|e ?(kin|bin|b|k)|(.* )?energy( ev| kev)?|energie"
-    r"|wave ?(length|number)s?( .*)?|wave|wellen(länge|zahl)|lambda|λ|(raman |chemical )?shift"
-    r"|velocity|frequency|freq|ppm|(2|two) ?(theta|θ)|angle|m z|mass|(nano|micro)meters",
+    "x": rf"{_AXIS}|e",
     "y": r"y|(.* )?(intensity|counts?|absorbance)|abs|absorption|cps|signal|od|mu|xmu|μ"
     r"|(mu|norm)(trans|fluor)|norm|counts s",
 }
@@ -45,6 +54,14 @@ def role_of(name: str) -> str:
     if "%" in name and bare in ("t", "y", ""):
         return "transmittance"
     return next((role for role, pattern in _ROLES.items() if bare and pattern.fullmatch(bare)), "")
+
+
+def roles_of(names: Sequence[str]) -> list[str]:
+    roles = [role_of(name) for name in names]
+    # E is an energy, except in the neutron scatterers' "X Y E".
+    if [bare_name(name) for name in names[:3]] == ["x", "y", "e"]:
+        roles[2] = "error"
+    return roles
 
 
 def label_of(name: str) -> str:

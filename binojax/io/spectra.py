@@ -50,6 +50,7 @@ def read(
 
     Keywords:
         x, y, error, incident, absorbed, transmitted: columns, by name or 1-based number.
+            `error="none"` ignores a column of errors.
         spectrum: which of several spectra, by name or 1-based number.
         dataset: an HDF5 dataset or group, or a worksheet.
         window, exclude: the range `(lo, hi)` of x to keep, and a list of ranges to leave out.
@@ -150,10 +151,13 @@ def _pick(layouts: list[Layout], wanted: Column | None, window: Range | None) ->
             f"there are {len(layouts)} spectra, in separate tables;"
             f" pick one with --spectrum: {_listing(layouts)}"
         )
-    # "dark, reference, absorbance": a name that means a signal outranks the order.
-    return max(
-        found, key=lambda i: role_of(tables[0].names[layouts[i].signal]) in ("y", "transmittance")
-    )
+    return max(found, key=lambda index: _prominence(layouts[index]))
+
+
+def _prominence(layout: Layout) -> tuple[bool, bool]:
+    """A name tells the signal in "dark, absorbance", and the order in "X, Y, wave, counts"."""
+    is_named = role_of(layout.table.names[layout.signal]) in ("y", "transmittance")
+    return is_named, layout.signal > layout.columns.get("x", -1)
 
 
 def _reaches(layout: Layout, window: Range | None) -> bool:
@@ -167,11 +171,11 @@ def _reaches(layout: Layout, window: Range | None) -> bool:
 def _build(
     source: Any, layouts: list[Layout], index: int, treatment: Treatment, picked: bool
 ) -> Spectrum:
-    layout, name, notes = layouts[index], Path(_path_of(source)).name, []
+    layout, name = layouts[index], Path(_path_of(source)).name
     if len(layouts) == 1:
-        return to_spectrum(layout, treatment, name, notes)
+        return to_spectrum(layout, treatment, name, [])
     own = "".join(filter(str.isprintable, _names(layout, layouts)[0]))
     others = "" if picked else f"; --spectrum picks among {_listing(layouts)}"
-    notes.append(f"this is spectrum {index + 1} of {len(layouts)}, {excerpt(own)}{others}")
+    notes = [f"this is spectrum {index + 1} of {len(layouts)}, {excerpt(own)}{others}"]
     with naming(f"spectrum {index + 1} {excerpt(own)}"):
         return to_spectrum(layout, treatment, f"{name}: {own}" if name else own, notes)

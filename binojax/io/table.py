@@ -4,15 +4,17 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from binojax.errors import InputError
-from binojax.io.blocks import find_blocks, most_common
+from binojax.io.blocks import find_blocks, is_monotonic, most_common
 from binojax.io.delimited import read_lines, text_grid
 from binojax.io.grid import Grid
 from binojax.io.header import read_header
+from binojax.io.names import role_of
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,14 @@ class Table:
     cell: Callable[[int, int], str] | None = None
     # Rows whose cells cannot be matched with the columns.
     misaligned: np.ndarray | None = None
+
+    @cached_property
+    def filled_in_row(self) -> np.ndarray:
+        return (~np.isnan(self.values)).sum(axis=1)
+
+    @cached_property
+    def filled_in_column(self) -> np.ndarray:
+        return (~np.isnan(self.values)).sum(axis=0)
 
     def describe(self, column: int) -> str:
         name = self.names[column]
@@ -60,20 +70,42 @@ def grid_tables(grid: Grid) -> list[Table]:
     for index, block in enumerate(blocks):
         above = range(ends[index], block[0])
         below = range(ends[-1], len(grid.widths)) if block is blocks[-1] else range(0)
-        tables.append(_block_table(grid, block, above, below, named=len(blocks) > 1))
+        table = _block_table(grid, block, above, below, named=len(blocks) > 1)
+        tables.append(_turned(table) if _runs_across(table.values) else table)
     return tables
 
 
-def _block_table(grid: Grid, rows: np.ndarray, above: range, below: range, named: bool) -> Table:
-    is_value = ~np.isnan(grid.values[rows])
-    extents = np.where(
-        is_value.any(axis=1), is_value.shape[1] - is_value[:, ::-1].argmax(axis=1), 0
+def _runs_across(values: np.ndarray) -> bool:
+    """Whether each spectrum is a row: a lone row, or rows below a row of x."""
+    rows, columns = values.shape
+    if columns < 10 or columns <= rows:
+        return False
+    return rows == 1 or (
+        is_monotonic(values[0, 1:]) and not (rows > 3 and is_monotonic(values[:, 0]))
     )
+
+
+def _turned(table: Table) -> Table:
+    cell = table.cell or (lambda row, column: "")
+    start = int(not np.isfinite(table.values[:, 0]).any())
+    return Table(
+        table.values[:, start:].T,
+        [cell(row, 0) if start else "" for row in range(len(table.values))],
+        name=table.name,
+        notes=["the spectra run along the rows, which are taken as columns", *table.notes],
+        place=lambda row: f"cell {row + start + 1} of the rows from {table.place(0)}",
+        cell=lambda row, column: cell(column, row + start),
+    )
+
+
+def _block_table(grid: Grid, rows: np.ndarray, above: range, below: range, named: bool) -> Table:
+    extents = grid.extents[rows]
     usual = most_common(grid.widths[rows])
     width = max(min(usual, grid.values.shape[1]), extents[0])
-    while width > extents.max() and not grid.is_text[rows, width - 1].any():
-        width -= 1
+    texts = np.flatnonzero(grid.is_text[rows, :width].any(axis=0))
+    width = min(width, max([extents.max(), *(texts + 1)]))
     names, titles = read_header(grid, above, width)
+    _refuse_missing_signal(grid, above, names)
     notes = _left_out(grid, above, "header") + _left_out(grid, below, "footer")
 
     headings = [grid.cells(row) for row in above[-4:]]
@@ -129,6 +161,15 @@ def _refuse_split_decimals(
                 " marked both columns and decimals; save it with another separator,"
                 " or name every column"
             )
+
+
+def _refuse_missing_signal(grid: Grid, above: range, names: list[str]) -> None:
+    heading = grid.cells(above[-1]) if above else []
+    if len(names) == 1 and len(heading) > 1 and role_of(heading[0]) == "x" and heading[1]:
+        raise InputError(
+            f"{grid.row_word} {above[-1] + 1} names a column {excerpt(heading[1])}, but only the"
+            " first column holds numbers; export the data again"
+        )
 
 
 def _left_out(grid: Grid, rows: range, what: str) -> list[str]:

@@ -116,11 +116,12 @@ def _block(lines: _Lines, mode: str, regular: bool, variables: int, future: int)
         values = np.array([_number(cell) for cell in cells])
     values = values.reshape(-1, width)
     if regular:
-        values = np.column_stack([start + step * np.arange(len(values)), values])
+        # Rounded, so that a window that ends on a point includes it.
+        values = np.column_stack([np.round(start + step * np.arange(len(values)), 10), values])
         names.insert(0, axis)
     notes = [f"VAMAS block {excerpt(name)}"]
     if technique in ("XPS", "UPS") and "kinetic" in names[0].lower() and source_energy < np.inf:
-        values = np.column_stack([values, source_energy - values[:, 0]])
+        values = np.column_stack([values, np.round(source_energy - values[:, 0], 10)])
         names.append("binding energy (eV)")
         notes.append(f"--x 'binding energy' gives {source_energy:.10g} eV minus kinetic energy")
     return Table(

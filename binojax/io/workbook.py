@@ -16,9 +16,12 @@ from binojax.io.table import Table, excerpt, grid_tables
 def workbook_tables(path: Path, decimal: str | None) -> list[Table]:
     tables = []
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with (
+            path.open("rb") as file,
+            CalamineWorkbook.from_filelike(file) as book,
+        ):
             for name in book.sheet_names:
-                sheet = book.get_sheet_by_name(name)
+                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
                 if sheet.end is None:
                     continue
                 require_cells((sheet.end[0] + 1) * (sheet.end[1] + 1))

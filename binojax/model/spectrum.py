@@ -26,7 +26,8 @@ class Spectrum:
     `absorbed / incident`, from "absorbed" or "transmitted" counts; or the "log_ratio"
     ln(i0 / itrans). All but the first keep `incident` and `absorbed` for the binomial model.
     `error` is the standard deviation of `y`. `censored` is +1 (-1) where `y` is clipped at an
-    instrument's upper (lower) limit, else 0. `notes` say how the data were read.
+    instrument's upper (lower) limit, else 0; it is None if nothing is clipped. `notes` say how
+    the data were read.
 
     Give `y`, or `incident` and `absorbed`. `incident` and `error` may be single numbers.
     """
@@ -70,8 +71,8 @@ class Spectrum:
         _refuse_first(name, vectors, value_faults(vectors))
         if y is None:
             vectors["y"] = _derive_y(name, vectors, quantity)
-        if censored is not None:
-            vectors["censored"] = vectors["censored"].astype(np.int8)
+        if censored is not None and (marks := vectors.pop("censored")).any():
+            vectors["censored"] = marks.astype(np.int8)
         order = _sorting_order(vectors)
         # The class is frozen, so its fields are set through the instance's dictionary.
         vars(self).update(
