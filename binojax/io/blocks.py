@@ -79,10 +79,10 @@ def _starts_anew(grid: Grid, before: np.ndarray, after: np.ndarray, texts: int) 
         # One column has no axis to follow. Analysers put sections such as $DATA: around it.
         return texts > 1 or (texts == 1 and grid.line(after[0] - 1).startswith(("$", "<", "[")))
     for column in columns[:2]:
-        left, right = (side[:, column] for side in near)
+        left, right = (side[np.isfinite(side[:, column]), column] for side in near)
         steps = np.r_[np.diff(left), np.diff(right)]
         if steps.size and all(len(side) == 1 or is_monotonic(side) for side in (left, right)):
-            jump = (right[0] - left[-1]) / steps[np.nanargmax(abs(steps))]
+            jump = (right[0] - left[-1]) / steps[np.argmax(abs(steps))]
             # An empty row at a jump ahead, as between the regions of one scan, parts nothing.
             only_empty = not texts and not grid.line(after[0] - 1).strip()
             return not (0 < jump <= (np.inf if only_empty else 3 + texts))
@@ -128,10 +128,12 @@ def _is_damaged(grid: Grid, row: int, sound: int) -> bool:
     if grid.widths[row] != grid.widths[sound] or not grid.is_text[row, columns[0]]:
         return False
     cell = grid.cells(row)[columns[0]]
-    if len(columns) == 1:
-        return bool(re.fullmatch(r"[-+]?\d[\d.]*\S?[\d.]*", cell))
-    if np.isnan(grid.values[row, columns[1:]]).any() or role_of(cell) or is_unit(cell):
-        return False
-    # Samples may be named by numbers, as in "T, 20, 30", but not below a row of names.
     above = grid.cells(row - 1)[columns[0] :] if 0 < row < sound else []
-    return bool(re.search(r"\d", cell)) or (len(above) > 1 and role_of(above[0]) == "x")
+    named = role_of(above[0]) if above else ""
+    if role_of(cell) or is_unit(cell) or np.isnan(grid.values[row, columns[1:]]).any():
+        return False
+    has_digit = bool(re.search(r"\d", cell))
+    if len(columns) == 1:
+        return (has_digit and named == "y") or bool(re.fullmatch(r"[-+]?\d[\d.]*\S?[\d.]*", cell))
+    # Samples may be named by numbers, as in "T, 20, 30", but not below a row of names.
+    return has_digit or (len(above) > 1 and named == "x")

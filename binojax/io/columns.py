@@ -50,7 +50,7 @@ def find_layouts(table: Table, asked: Mapping[str, Column]) -> list[Layout]:
         column: role
         for column, role in enumerate(roles_of(table.names))
         # A column of text is a label, unless its name promises numbers.
-        if 2 * numbers[column] > filled[column]
+        if 5 * numbers[column] > filled[column]
         or (role in ("x", "transmittance", *_SIGNALS) and filled[column])
     }
     roles.update({column: "" for column in given.values()})

@@ -17,6 +17,7 @@ from binojax.model.spectrum import (
     count_faults,
     require_size,
     select_points,
+    sorting_order,
     value_faults,
 )
 
@@ -118,7 +119,7 @@ def _signal(
 ) -> dict[str, Any]:
     fields: dict[str, Any] = vectors | {"y_label": _label(layout, "y")}
     if "censored" not in vectors or treatment.clip is not True:
-        in_order = whole["y"][np.lexsort((whole["y"], whole["x"]))]
+        in_order = whole["y"][sorting_order(whole)]
         fields |= _censor(vectors["y"], clip_limits(in_order, treatment.clip), notes)
     if "incident" in vectors:
         notes.append("y is divided by incident")

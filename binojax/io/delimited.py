@@ -2,12 +2,13 @@
 
 import csv
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
 
+import chardet
 import numpy as np
-from charset_normalizer import from_bytes
 
 from binojax.errors import InputError
 from binojax.io.grid import Grid, empty_cells, parse_number, parse_rows, require_cells
@@ -20,8 +21,9 @@ SEPARATORS = {"tab": "\t", ";": ";", ",": ",", "|": "|", "space": " "}
 COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%(?![TR]\b)|//|!)")
 
 # Spectra hold too few letters to tell a hundred code pages apart.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932", "latin_1"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp932"]
 _SAMPLED_LINES = 300
+_SAMPLED_CHARACTERS = 1000
 _CHUNK_LINES = 512
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
 
@@ -29,11 +31,14 @@ _WORD = re.compile(r'"([^"]*)"|(\S+)')
 def read_lines(path: Path) -> list[str]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"the file is over the limit of {MAX_BYTES >> 20} MiB; cut or bin it")
-    text = str(from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1).best() or "")
+    data = path.read_bytes()
+    encoding = chardet.detect(data, include_encodings=_ENCODINGS)["encoding"]
+    text = data.decode(encoding or "utf-8", "replace")
     # DOS programs end a file with Ctrl-Z, and some instruments pad it with zeros.
     text = text.rstrip("\x1a\0").replace("\ufeff", "")
     if "\0" in text:
-        raise InputError("this is a binary file of no known format; export it as text")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"line {line} holds a zero byte, as in a binary file; export it as text")
     if max(text.count("\n"), text.count("\r") // 2) > MAX_LINES:
         raise InputError(f"the file has more rows than the limit of {MAX_POINTS:,}; cut or bin it")
     return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
@@ -87,20 +92,21 @@ def _data_cells(line: str, separator: str) -> list[str]:
 def _parse_chunk(
     lines: Sequence[str], separator: str, decimal: str
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    values = _plain_numbers(lines, separator, decimal)
+    # Cary ends every row with a separator.
+    trailing = separator != " " and all(line.endswith(separator) for line in lines)
+    values = _plain_numbers(
+        [line[:-1] for line in lines] if trailing else lines, separator, decimal
+    )
     if values is not None:
-        trailing = [separator != " " and line.endswith(separator) for line in lines]
-        return values, np.zeros(values.shape, bool), values.shape[1] + np.array(trailing)
+        return values, np.zeros(values.shape, bool), np.full(len(lines), values.shape[1] + trailing)
     rows = [_data_cells(line, separator) for line in lines]
     return *parse_rows(rows, decimal), np.array([len(row) for row in rows])
 
 
 def _plain_numbers(lines: Sequence[str], separator: str, decimal: str) -> np.ndarray | None:
     """NumPy's compiled parser, for the stretches that hold nothing but finite numbers."""
-    if not lines[0].strip().strip(separator):
+    if not lines[0].strip():
         return None
-    if lines[0].endswith(separator):
-        lines = [line.removesuffix(separator) for line in lines]
     if decimal == ",":
         if separator == "," or any("." in line for line in lines):
             return None
@@ -115,27 +121,25 @@ def _plain_numbers(lines: Sequence[str], separator: str, decimal: str) -> np.nda
 def _sample(lines: Sequence[str]) -> list[str]:
     # An odd stride also meets the data where every other line is empty.
     spread = lines[:: len(lines) // _SAMPLED_LINES | 1]
-    sample, size = [], 0
-    for line in spread:
-        if line.strip() and not COMMENT.match(line) and size < 1000 * _SAMPLED_LINES:
-            sample.append(line.partition(" # ")[0])
-            size += len(line)
-    return sample
+    return [
+        line[:_SAMPLED_CHARACTERS].partition(" # ")[0]
+        for line in spread
+        if line.strip() and not COMMENT.match(line)
+    ]
 
 
 def _find_separator(sample: list[str], decimal: str | None) -> str:
-    """The separator that yields the most numbers. General sniffers take decimal commas for one."""
+    """The separator that yields the most like rows of numbers. Sniffers trip on decimal commas."""
 
-    def merit(separator: str) -> tuple[float, int]:
-        score, widths = 0.0, set()
+    def merit(separator: str) -> float:
+        by_width: defaultdict[int, float] = defaultdict(float)
         for line in sample:
             cells = split_cells(line, separator)
             filled = [cell for cell in cells if cell]
             numbers = sum(_is_number(cell, decimal or ".,") for cell in filled)
-            if numbers:
-                score += numbers / (1 + len(filled) - numbers)
-                widths.add(len(cells))
-        return score, -len(widths)
+            # Counting past two would reward splitting "1 000.5" at its space.
+            by_width[len(cells)] += min(numbers, 2) / (1 + len(filled) - numbers)
+        return max(by_width.values(), default=0)
 
     text = "".join(sample)
     marks = [mark for mark in SEPARATORS.values() if mark in text or mark in "\t "]

@@ -52,8 +52,8 @@ def file_tables(
 
 
 def _text_tables(lines: list[str], separator: str | None, decimal: str | None) -> list[Table]:
-    first = next((line for line in lines if line.strip()), "").strip().upper()
-    if first.startswith("VAMAS SURFACE CHEMICAL ANALYSIS"):
+    first = " ".join(next((line for line in lines if line.strip()), "").upper().split())
+    if "SURFACE CHEMICAL ANALYSIS STANDARD" in first:
         return vamas_tables(lines)
     if first.startswith(("##", "$$")) and (tables := jcamp_tables(lines)):
         return tables

@@ -186,7 +186,9 @@ def read_matrix(
     with naming(os.fspath(path)):
         grid = text_grid(read_lines(Path(path)), separator, decimal)
         is_value = grid.is_value
-        numeric = np.flatnonzero(is_value.any(axis=1) & ~grid.is_text[:, 0])
+        numbers = is_value.sum(axis=1)
+        is_like_data = ~grid.is_text[:, 0] | (numbers > grid.is_text.sum(axis=1))
+        numeric = np.flatnonzero((numbers > 0) & is_like_data)
         if not numeric.size:
             raise InputError("found no rows of numbers; a matrix is one row of numbers a line")
         rows = numeric[0] + np.flatnonzero(grid.widths[numeric[0] :])

@@ -73,7 +73,7 @@ class Spectrum:
             vectors["y"] = _derive_y(name, vectors, quantity)
         if censored is not None and (marks := vectors.pop("censored")).any():
             vectors["censored"] = marks.astype(np.int8)
-        order = _sorting_order(vectors)
+        order = sorting_order(vectors)
         # The class is frozen, so its fields are set through the instance's dictionary.
         vars(self).update(
             {key: vectors[key][order] if key in vectors else None for key in _VECTORS},
@@ -242,16 +242,17 @@ def _as_vectors(given: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
 
 
 def _derive_y(name: str, vectors: Mapping[str, np.ndarray], quantity: Quantity) -> np.ndarray:
-    fraction = vectors["absorbed"] / vectors["incident"]
+    incident, absorbed = vectors["incident"], vectors["absorbed"]
     if quantity != "log_ratio":
-        return fraction
-    _refuse_first(name, vectors, [(fraction >= 1, "absorbed", "leaves no transmitted beam")])
-    return -np.log1p(-fraction)
+        return absorbed / incident
+    _refuse_first(name, vectors, [(absorbed >= incident, "absorbed", "leaves no transmitted beam")])
+    return np.log(incident / (incident - absorbed))
 
 
-def _sorting_order(vectors: Mapping[str, np.ndarray]) -> np.ndarray:
+def sorting_order(vectors: Mapping[str, np.ndarray]) -> np.ndarray:
     order = np.argsort(vectors["x"], kind="stable")
-    if np.diff(vectors["x"][order]).all():
+    x = vectors["x"][order]
+    if (x[1:] != x[:-1]).all():
         return order
     # Ties are broken by the other columns, so that the order of the rows never matters.
     return np.lexsort([vectors[key] for key in reversed(_VECTORS) if key in vectors])

@@ -47,6 +47,7 @@ SAME_DATA = {
     + rows('"{x}"."{y}"').translate(SWAP_MARKS).replace('"."', '","'),
     "thousands": rows('"{x:,.2f}","{y:,.2f}"'),
     "german thousands": "sep=;\nx;y\n" + rows("{x:,.2f};{y:,.2f}").translate(SWAP_MARKS),
+    "thousands by spaces": rows("{x:,.2f}\t{y:,.2f}").replace(",", " "),
     "fortran": rows("{x:.8E} {y:.8E}").replace("E", "D"),
     "typographic minus": rows().replace("-", "−"),
     "y first": "Counts,WAVELENGTH\n" + rows("{y},{x}"),
@@ -73,9 +74,11 @@ SAME_DATA = {
     "comment": FIRST + "# beam refill\n" + SECOND,
     "repeated header": "x,y\n" + FIRST + "x,y\n" + SECOND,
     "named signal": "nm,dark,absorbance\n" + rows("{x},7,{y}"),
+    "units in brackets": "Wave ;Dark ;Abs\n[nm] ;[counts] ;[AU]\n" + rows("{x};7;{y}"),
     "map": "#X\t#Y\t#Wave\t#Intensity\n" + rows("1.5\t2.5\t{x}\t{y}"),
     "along rows": f"x,{','.join(map(str, X))}\nquartz,{','.join(map(str, Y))}\n",
     "along rows, unnamed": f"{' '.join(map(str, X))}\n{' '.join(map(str, Y))}\n",
+    "padded with zeros": rows() + "\0" * 99,
     "ctrl-z": rows() + "\x1a",
 }
 
@@ -170,6 +173,8 @@ def test_a_missing_cell_between_spaces_shifts_nothing(file):
         ("1\t1,234\n2\t2,345\n3\t987\n", "decimals or thousands"),
         ("1;1.234\n2;2.345\n3;987\n", "decimals or thousands"),
         ("3,25\n3,75\n4,5\n", "one number or two"),
+        (with_line(rows("{x}\t{y}"), 1, "about 995.5\t1"), "line 1"),
+        ("counts\nabout 10\n11\n12\n", "line 2"),
         ("10\n11\n12\nlost\n13\n14\n", "line 4"),
     ],
 )
@@ -237,7 +242,25 @@ def test_unreadable_paths_and_sizes(file, tmp_path, monkeypatch):
 
 def test_read_matrix(file):
     assert read_matrix(file("kernel 2\na;b\n1,5;2\n\n3;4\n")).tolist() == [[1.5, 2], [3, 4]]
+    assert read_matrix(file("1.5,2\n4,−5.5\n")).tolist() == [[1.5, 2], [4, -5.5]]
+    with pytest.raises(InputError, match="line 1, column 1"):
+        read_matrix(file("about 1,2,3\n4,5,6\n"))
     assert read_matrix(file("1\n2\n")).shape == (2, 1)
-    for text in ("1,2\n3\n", "1,2\n3,nan\n", "1,2\nx,4\n5,6\n"):
+    for text in ("1,2\n3\n5,6\n", "1,2\n3,nan\n", "1,2\nx,4\n5,6\n"):
         with pytest.raises(InputError, match="line 2, column"):
             read_matrix(file(text))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_mangled_files_are_read_or_refused_but_never_crash(file, seed):
+    rng = np.random.default_rng(seed)
+    for text in SAME_DATA.values():
+        characters = list(text[: rng.choice([15, 60, 1000])])
+        for place in rng.integers(len(characters), size=rng.integers(1, 9)):
+            characters[place] = rng.choice([*'\n\t ,;."#-e07%', "", "nan", "\n\n"])
+        try:
+            spectra = read_all(file("".join(characters)))
+        except InputError as refusal:
+            assert "scan.txt" in str(refusal)
+        else:
+            assert all(np.isfinite(spectrum.y).all() and spectrum.notes for spectrum in spectra)
