@@ -1,0 +1,142 @@
+"""From a spectrum to the number of peaks."""
+
+import itertools
+import math
+import numbers
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import jax
+import numpy as np
+
+from binojax.deconvolution.choose import choose
+from binojax.deconvolution.pressed import pressed_parameters
+from binojax.deconvolution.problem import MAX_PEAKS, Problem, needs_float64
+from binojax.deconvolution.result import Result
+from binojax.deconvolution.search import Search
+from binojax.deconvolution.summarise import summarise
+from binojax.errors import InputError
+from binojax.exchange.run import DEFAULT_MAX_SWEEPS
+from binojax.execution import Executor
+from binojax.model.model import Model
+from binojax.model.scales import Scales
+from binojax.model.spec import to_spec
+from binojax.model.spectrum import Spectrum
+
+MIN_POINTS = 8
+MAX_POINTS = 200_000
+_PRECISIONS = ("auto", "float32", "float64")
+
+
+def fit(
+    spectrum: Spectrum,
+    model: Model | None = None,
+    peaks: int | Iterable[int] | None = None,
+    *,
+    tolerance: float = 0.2,
+    seed: int = 0,
+    max_sweeps: int = DEFAULT_MAX_SWEEPS,
+    precision: str = "auto",
+    progress: Callable[[str, float], None] | None = None,
+    executor: Executor | None = None,
+) -> Result:
+    """Find how many peaks `spectrum` holds, and their parameters.
+
+    Args:
+        model: whatever it leaves out, or all of it, is chosen from the data.
+        peaks: exactly this many, or each of these. By default from 0 until more clearly lose.
+        tolerance: the standard error of F(K), in nats, to reach for every K that can win.
+        seed: the same seed on the same device gives the same result.
+        max_sweeps: the budget of each K. If it runs out, the result is marked as not converged.
+        precision: "auto" is float32, unless the data need float64 or JAX is set to it.
+        progress: called with a line of status and the share of the work done.
+        executor: where the programs run; by default on all cores.
+    """
+    if not isinstance(spectrum, Spectrum):
+        raise InputError(f"fit takes a Spectrum, not {type(spectrum).__name__}; see binojax.read")
+    if not isinstance(model, Model | None):
+        raise InputError(
+            f"model must be a Model, not {type(model).__name__}; see binojax.read_model"
+        )
+    wanted = check_settings(peaks, tolerance, seed, max_sweeps, precision)
+    most = _most_peaks(spectrum, wanted)
+    executor, report = executor or Executor(), progress or (lambda status, done: None)
+    key = np.array(divmod(int(seed), 2**32), np.uint32)
+
+    if precision == "auto":
+        wide = jax.config.jax_enable_x64 or needs_float64(spectrum, Scales.of(spectrum, "none"))
+        precision = "float64" if wide else "float32"
+    with jax.enable_x64(precision == "float64"):
+        report("choosing the model", 0.0)
+        spectrum, model, choices = choose(
+            spectrum, model or Model(), wanted or range(most + 1), executor
+        )
+        assert model.absorption
+        scales = Scales.of(spectrum, model.absorption)
+        problem = Problem(spectrum, model.completed(scales), scales)
+        search = Search(problem, key, tolerance, max_sweeps, executor, report)
+        faults = []
+        if wanted:
+            search.over(wanted)
+        elif not search.upward(most):
+            faults.append(f"more peaks had not clearly lost at the limit of K={most}")
+        report("summarising", 1.0)
+        fits = dict(
+            zip(search.runs, executor.map(lambda k: summarise(search, k), search.runs), strict=True)
+        )
+        pressed = pressed_parameters(problem.model, fits[search.best])
+    faults += [f"K={k}: {fault}" for k, one in fits.items() for fault in one.faults]
+    settings = {
+        "peaks": wanted,
+        "tolerance": float(tolerance),
+        "seed": int(seed),
+        "max_sweeps": int(max_sweeps),
+        "precision": precision,
+        "device": jax.default_backend(),
+    }
+    return Result(spectrum, to_spec(problem.model), fits, choices, pressed, tuple(faults), settings)
+
+
+def _is_whole(value: Any, low: int, high: float) -> bool:
+    return (
+        isinstance(value, numbers.Integral)
+        and not isinstance(value, bool)
+        and low <= int(value) <= high
+    )
+
+
+def check_settings(
+    peaks: Any, tolerance: float, seed: int, max_sweeps: int, precision: str
+) -> list[int] | None:
+    """Refuse what no fit could use, and return the values of K that are asked for."""
+    if not isinstance(tolerance, numbers.Real) or not 0 < tolerance < math.inf:
+        raise InputError(f"tolerance must be a positive number of nats, not {tolerance!r}")
+    if not _is_whole(seed, 0, 2**64 - 1):
+        raise InputError(f"seed must be a whole number from 0 to 2**64 - 1, not {seed!r}")
+    if not _is_whole(max_sweeps, 1, 2**30):
+        raise InputError(f"max_sweeps must be a whole number from 1 to 2**30, not {max_sweeps!r}")
+    if precision not in _PRECISIONS:
+        raise InputError(f"precision must be one of {', '.join(_PRECISIONS)}, not {precision!r}")
+    if peaks is None:
+        return None
+    listed = list(itertools.islice(peaks, 1000)) if np.iterable(peaks) else [peaks]
+    if not listed or not all(_is_whole(one, 0, MAX_PEAKS) for one in listed):
+        raise InputError(f"peaks must be whole numbers from 0 to the limit of {MAX_PEAKS}")
+    return sorted(set(map(int, listed)))
+
+
+def _most_peaks(spectrum: Spectrum, wanted: list[int] | None) -> int:
+    """The most peaks that the points can determine, at three parameters each."""
+    points = len(np.unique(spectrum.x))
+    needed = max(MIN_POINTS, 3 * max(wanted or [0]) + 2)
+    if points < needed:
+        raise InputError(
+            f"too few points: {points} distinct values of x, where this fit needs {needed};"
+            " widen the window or ask for fewer peaks"
+        )
+    if len(spectrum) > MAX_POINTS:
+        raise InputError(
+            f"{len(spectrum):,} points are more than a fit's limit of {MAX_POINTS:,};"
+            " choose a window or bin the data"
+        )
+    return min(MAX_PEAKS, (points - 2) // 3)

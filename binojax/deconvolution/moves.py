@@ -1,0 +1,166 @@
+"""Metropolis moves of whole peaks, which carry a replica between modes.
+
+They update a cached sum of the peaks, so that each costs the same whatever K is. The cache lives
+for one sweep only, which keeps rounding from building up.
+"""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array
+
+from binojax.deconvolution import jumps
+from binojax.deconvolution.jumps import pick, put, select
+from binojax.model.parameter import Parameter
+
+if TYPE_CHECKING:
+    from binojax.deconvolution.posterior import Posterior
+
+
+class Proposal(NamedTuple):
+    """New rows, the log proposal ratio, and one-hot masks of the slots that change."""
+
+    rows: Array
+    log_factor: Array
+    changed: Array
+
+
+Move = Callable[["Posterior", Array, Array, Array], Proposal]
+
+
+def redraw(posterior: "Posterior", singles: Array, rows: Array, uniforms: Array) -> Proposal:
+    """Replace one peak by a fresh one."""
+    atlas, slot = posterior.atlas, pick(posterior.used.astype(float), uniforms[0])
+    fresh = atlas.draw(uniforms[1 : 2 + rows.shape[1]])
+    log_factor = atlas.log_density(select(slot, rows)) - atlas.log_density(fresh)
+    return Proposal(put(slot, fresh, rows), log_factor, slot[None])
+
+
+def relocate(posterior: "Posterior", singles: Array, rows: Array, uniforms: Array) -> Proposal:
+    """Remove a peak in one place and add one in another: merge here, say, and split there."""
+    setting = posterior.forward, posterior.atlas, singles
+    first, second = jnp.split(uniforms, [jumps.UNIFORMS_TO_REMOVE])
+    gone = jumps.remove(*setting, rows, posterior.used, first)
+    back = jumps.add(*setting, gone.rows, posterior.used & ~gone.slot, gone.slot, second)
+    changed = jnp.stack([gone.slot, gone.partner, back.partner & ~gone.partner])
+    return Proposal(back.rows, gone.log_factor + back.log_factor, changed)
+
+
+def walk(log_step: Array, beta: Array) -> Move:
+    """A random step of one peak, as long as that peak's strength allows at this temperature."""
+
+    def move(posterior: "Posterior", singles: Array, rows: Array, uniforms: Array) -> Proposal:
+        forward = posterior.forward
+
+        def stiffness(row: Array) -> Array:
+            """Fisher's diagonal for a lone Gaussian peak, plus the prior's 1."""
+            values, slopes = jax.jvp(
+                lambda row: forward.peak_values(singles, row), (row,), (jnp.ones_like(row),)
+            )
+            height, fwhm = values["height"], values["fwhm"]
+            levers = {"height": 1.0, "center": 1.7 * height / fwhm, "fwhm": 0.9 * height / fwhm}
+            changes = jnp.stack(
+                [levers.get(name, 0.3 * height) * slopes[name] for name in forward.peak.names]
+            )
+            return 1 + (0.75 * beta * posterior.information * fwhm) * changes**2
+
+        slot = pick(posterior.used.astype(float), uniforms[0])
+        here, noise = select(slot, rows), 4 * (uniforms[1 : 1 + rows.shape[1]] - 0.5)
+        there = here + jnp.exp(log_step) * noise * lax.rsqrt(stiffness(here))
+        # Steps are uniform in a box, so the way back must fit in the box at the other end.
+        ratio = stiffness(there) / stiffness(here)
+        log_factor = jnp.where(jnp.all(noise**2 * ratio <= 4), jnp.log(ratio.prod()) / 2, -jnp.inf)
+        return Proposal(put(slot, there, rows), log_factor, slot[None])
+
+    return move
+
+
+class Cached(NamedTuple):
+    """`taken` counts the accepted offers."""
+
+    rows: Array
+    peaks: Array
+    energy: Array
+    taken: Array
+
+
+def repeat(
+    move: Move,
+    posterior: "Posterior",
+    singles: Array,
+    beta: Array,
+    start: Cached,
+    uniforms: Array,
+    count: Array,
+) -> Cached:
+    """Offer `move` `count` times, each with its own row of `uniforms`."""
+    forward = posterior.forward
+
+    def offer(index: Array, state: Cached) -> Cached:
+        proposal = move(posterior, singles, state.rows, uniforms[index, 1:])
+        rows_of = jax.vmap(select, (0, None))
+        involved = jnp.concatenate(
+            [rows_of(proposal.changed, one) for one in (proposal.rows, state.rows)]
+        )
+        signs = proposal.changed.any(1).astype(float)
+        signs = jnp.concatenate([signs, -signs])
+        peaks = state.peaks + forward.peaks_curve(singles, involved, signs)
+        energy = posterior.likelihood.energy(singles, peaks)
+        log_priors = forward.peak.total(Parameter.log_density, involved.T)
+        log_ratio = (
+            proposal.log_factor + jnp.sum(signs * log_priors) - beta * (energy - state.energy)
+        )
+        taken = (jnp.log(uniforms[index, 0]) < log_ratio) & (log_ratio < jnp.inf)
+        after = Cached(proposal.rows, peaks, energy, state.taken + 1)
+        return jax.tree.map(lambda new, old: jnp.where(taken, new, old), after, state)
+
+    return lax.fori_loop(0, count, offer, start)
+
+
+import os
+
+_OFFERS_PER_PEAK = tuple(float(os.environ.get(k, v)) for k, v in dict(NW=2, NR=0.5, NJ=0.5).items())
+
+
+def _shapes(posterior: "Posterior") -> list[tuple[int, int]]:
+    """The most offers of each move in a sweep, and the uniform numbers that one offer takes."""
+    short = 3 + len(posterior.forward.peak.free)
+    long = 1 + jumps.UNIFORMS_TO_REMOVE + jumps.uniforms_to_add(posterior.forward)
+    counts = (math.ceil(per_peak * posterior.slots) for per_peak in _OFFERS_PER_PEAK)
+    return list(zip(counts, (short, short, long), strict=True))
+
+
+def uniforms_needed(posterior: "Posterior") -> int:
+    return sum(map(math.prod, _shapes(posterior)))
+
+
+def sweep(
+    posterior: "Posterior",
+    uniforms: Array,
+    position: Array,
+    beta: Array,
+    log_step: Array,
+    thorough: Array,
+) -> tuple[Array, Array, Array]:
+    """Walks, redraws and, if `thorough`, relocations: so many of each for every peak.
+
+    Returns the position, the likelihood's energy there, and the share of walks accepted.
+    """
+    forward = posterior.forward
+    singles, rows = forward.split(position)
+    peaks = forward.peaks_curve(singles, rows, posterior.used)
+    state = Cached(rows, peaks, posterior.likelihood.energy(singles, peaks), jnp.zeros(()))
+    accepted = []
+    schedule = (walk(log_step, beta), True), (redraw, True), (relocate, thorough)
+    for (move, wanted), per_peak, shape in zip(
+        schedule, _OFFERS_PER_PEAK, _shapes(posterior), strict=True
+    ):
+        numbers, uniforms = jnp.split(uniforms, [math.prod(shape)])
+        count = jnp.where(wanted, jnp.ceil(per_peak * posterior.peaks), 0).astype(jnp.int32)
+        state = repeat(move, posterior, singles, beta, state, numbers.reshape(shape), count)
+        accepted.append(state.taken / count)
+    return forward.join(singles, state.rows), state.energy, accepted[0]

@@ -1,0 +1,183 @@
+"""The posterior of one model with K peaks on one spectrum, as a target for replica exchange."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import gammaln
+from jaxtyping import Array, Bool, Int, PRNGKeyArray
+
+from binojax.deconvolution import moves
+from binojax.deconvolution.jumps import Atlas
+from binojax.deconvolution.likelihood import Likelihood
+from binojax.exchange.langevin import Geometry, adapt_step, langevin, open_uniforms
+from binojax.exchange.target import LocalGaussian, Position, Scalar, Sweep, Target
+from binojax.model.forward import Forward
+from binojax.model.parameter import Parameter
+
+import os
+
+_BENDING = float(os.environ.get("BE", 1))
+_LANGEVIN_STEPS = int(os.environ.get("NL", 2))
+
+
+class NoiseStart(NamedTuple):
+    """A narrow Gaussian that stands in for the noise parameters' prior at beta = 0.
+
+    Tempering from their real prior would let a hot replica explain the whole spectrum as noise,
+    and the step from there to a fit is a first-order transition that no ladder crosses quickly.
+    The ratio of the two densities moves into the energy, so the evidence is unchanged.
+    """
+
+    mean: Array
+    sd: Array
+
+
+class Posterior(Target):
+    """`free` marks the coordinates that may move: all of them, except in the screen.
+    `information` is the data's typical 1 / variance per unit of x, which scales the walk."""
+
+    likelihood: Likelihood
+    peaks: Int[Array, ""]
+    free: Bool[Array, " dimension"]
+    noise_start: NoiseStart
+    atlas: Atlas
+    information: Scalar
+
+    @property
+    def forward(self) -> Forward:
+        return self.likelihood.forward
+
+    @property
+    def slots(self) -> int:
+        return len(self.forward.split(self.free)[1])
+
+    @property
+    def used(self) -> Bool[Array, " slots"]:
+        return jnp.arange(self.slots) < self.peaks
+
+    @property
+    def active(self) -> Array:
+        in_rows = jnp.tile(self.used, len(self.forward.peak.free))
+        return self.free & jnp.pad(in_rows, (self.forward.singles, 0), constant_values=True)
+
+    @property
+    def wall(self) -> Scalar:
+        return self.likelihood.wall
+
+    @property
+    def _noise(self) -> slice:
+        return slice(self.forward.noise.start, self.forward.noise.stop)
+
+    def each(self, method: Any, position: Position) -> Array:
+        """A method of `Parameter` for every coordinate; 0 for those that are not active."""
+        singles, rows = self.forward.split(position)
+        once = [one for block in self.forward.single_blocks for one in block.each(method, singles)]
+        per_peak = self.forward.peak.each(method, rows.T)
+        return jnp.where(self.active, jnp.concatenate([jnp.array(once), *per_peak]), 0)
+
+    def _noise_exchange(self, position: Position) -> Scalar:
+        """log (start density / prior) of the noise parameters."""
+        mean, sd = self.noise_start
+        z = (position[self._noise] - mean) / sd
+        start = -jnp.sum(z * z / 2 + jnp.log(sd * jnp.sqrt(2 * jnp.pi)))
+        return start - self.forward.noise.total(Parameter.log_density, position)
+
+    def log_prior(self, position: Position) -> Scalar:
+        return self.each(Parameter.log_density, position).sum() + self._noise_exchange(position)
+
+    def energy(self, position: Position) -> Scalar:
+        return self.likelihood.energy_at(position, self.used) + self._noise_exchange(position)
+
+    def geometry(self, position: Position, beta: Scalar | float) -> Geometry:
+        """The tempered density near `position`, with Fisher's matrix for its curvature."""
+
+        def log_start(position: Position) -> tuple[Scalar, Scalar]:
+            exchange = self._noise_exchange(position)
+            log_prior = self.each(Parameter.log_density, position).sum()
+            return log_prior + (1 - beta) * exchange, exchange
+
+        (start, exchange), pull = jax.value_and_grad(log_start, has_aux=True)(position)
+        energy, gradient, fisher = self.likelihood.linearise(position, self.used)
+        # Coordinates are scaled to the prior, whose curvature is therefore about 1.
+        diagonal = jnp.ones_like(position).at[self._noise].set((1 + beta) / self.noise_start.sd**2)
+        diagonal += self._bending(position, beta * jnp.diagonal(fisher))
+        return Geometry.at(
+            position,
+            energy + exchange,
+            start - beta * energy,
+            jnp.where(self.active, pull - beta * gradient, 0),
+            beta * fisher + jnp.diag(diagonal),
+        )
+
+    def _bending(self, position: Position, stiffness: Array) -> Array:
+        """Extra curvature that limits a step to where a peak's curve is still linear.
+
+        Where peaks overlap, Fisher's matrix is flat along a ridge that in truth bends away. A
+        relative step d errs by about d^2 times the peak's signal-to-noise ratio.
+        """
+        forward = self.forward
+        if forward.peak.names[0] != "height":
+            return jnp.zeros_like(position)
+        height, coordinate = forward.peak.free[0], forward.split(position)[1][:, 0]
+        rows = forward.split(stiffness)[1]
+        leverage = height.value(coordinate) * jnp.exp(-height.log_slope(coordinate))
+        extra = _BENDING * rows * jax.lax.rsqrt(1 + rows[:, 0] * leverage**2)[:, None]
+        return jnp.pad(extra.T.ravel(), (forward.singles, 0))
+
+    def explore(
+        self, key: PRNGKeyArray, position: Position, beta: Scalar, tuning: Array, thorough: Array
+    ) -> Sweep:
+        numbers = open_uniforms(
+            key, (moves.uniforms_needed(self) + _LANGEVIN_STEPS * (len(position) + 2),)
+        )
+        for_moves, for_langevin = jnp.split(numbers, [moves.uniforms_needed(self)])
+        position, energy, walked = moves.sweep(self, for_moves, position, beta, tuning[0], thorough)
+
+        def all_at_once() -> Sweep:
+            return langevin(
+                lambda position: self.geometry(position, beta),
+                self.relabel(position),
+                self.active,
+                tuning[1],
+                for_langevin.reshape(_LANGEVIN_STEPS, -1),
+            )
+
+        def skip() -> Sweep:
+            unused = LocalGaussian(position, jnp.zeros((len(position),) * 2))
+            total = energy + self._noise_exchange(position)
+            return Sweep(position, total, jnp.full((), jnp.nan, float), unused)
+
+        sweep = jax.lax.cond(thorough | (self.peaks == 0), all_at_once, skip)
+        return sweep._replace(news=jnp.stack([walked, sweep.news]))
+
+    def initial_tuning(self) -> Array:
+        """The log steps of the walk and of the Langevin move."""
+        return jnp.array([0.0, -0.7])
+
+    def adapt(self, tuning: Array, positions: Array, news: Array, rate: Scalar) -> Array:
+        return adapt_step(tuning, news.mean(0) - jnp.array([0.3, 0.5]), rate * jnp.array([1, 2]))
+
+    def _order_by(self, position: Position) -> Array:
+        """Peaks are told apart by their centres, or else by their first free parameter."""
+        names = self.forward.peak.names
+        column = names.index("center") if "center" in names else 0
+        return self.forward.split(position)[1][:, column]
+
+    def relabel(self, position: Position) -> Position:
+        singles, rows = self.forward.split(position)
+        keys, slot = jnp.where(self.used, self._order_by(position), jnp.inf), jnp.arange(self.slots)
+        # Counting smaller keys beats a sort at this size.
+        tied = (keys[None] == keys[:, None]) & (slot[None] < slot[:, None])
+        rank = jnp.sum((keys[None] < keys[:, None]) | tied, axis=1)
+        ordered = jnp.where((rank[None] == slot[:, None])[..., None], rows[None], 0).sum(1)
+        return self.forward.join(singles, ordered)
+
+    @property
+    def log_labellings(self) -> Scalar:
+        return gammaln(self.peaks + 1.0)
+
+    def watched(self, position: Position) -> tuple[Array, Array]:
+        """The centres and the first shared parameter, which is all there is to watch at K = 0."""
+        values = jnp.append(self._order_by(position), position[0])
+        return values, jnp.append(self.used, (self.peaks == 0) & self.active[0])

@@ -1,0 +1,208 @@
+"""The search over K: which values to run, and how long to go on with each."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from binojax.deconvolution import link
+from binojax.deconvolution.pilot import Pilot
+from binojax.deconvolution.problem import Problem, guided, scout, slots_for, start
+from binojax.errors import InputError
+from binojax.exchange.estimate import MIN_EFFECTIVE_SIZE
+from binojax.exchange.run import Run
+from binojax.execution import Executor
+
+CONTENDER_MARGIN = 12.0
+_CLEAR_LOSS = 6.0
+# A K that cannot win is still run until its error can be believed, but no longer than this.
+_LOSER_SWEEPS = 640
+
+
+class Standing(NamedTuple):
+    """The best estimate of one F(K), and the other runs that it leans on."""
+
+    free_energy: float
+    error: float
+    method: str
+    leans_on: tuple[int, ...] = ()
+
+
+@dataclasses.dataclass
+class Search:
+    """`report` is told, after each round, a line of status and the share of the work done."""
+
+    problem: Problem
+    seed: np.ndarray
+    tolerance: float
+    max_sweeps: int
+    executor: Executor
+    report: Callable[[str, float], None]
+    pilots: dict[int, Pilot] = dataclasses.field(default_factory=dict)
+    runs: dict[int, Run] = dataclasses.field(default_factory=dict)
+    standings: dict[int, Standing] = dataclasses.field(default_factory=dict)
+    _links: dict[int, tuple[int, float, float]] = dataclasses.field(default_factory=dict)
+
+    @property
+    def best(self) -> int:
+        return min(self.standings, key=lambda peaks: self.standings[peaks].free_energy)
+
+    def over(self, wanted: Sequence[int]) -> None:
+        self._open(wanted)
+        while self._refine():
+            pass
+
+    def upward(self, most: int) -> bool:
+        """From K = 0 until more peaks clearly lose. False if `most` peaks came first."""
+        rough = {0: float(self._pilot(0).free_energy)}
+        while max(rough) < most and not _has_turned(rough, 0):
+            rough[len(rough)] = float(self._pilot(len(rough)).free_energy)
+        self._open(list(rough))
+        while True:
+            turned = _has_turned(
+                {k: one.free_energy for k, one in self.standings.items()}, _CLEAR_LOSS
+            )
+            if not turned and len(self.runs) <= most:
+                self._open([len(self.runs)])
+            elif not self._refine():
+                return turned
+
+    def _pilot(self, peaks: int) -> Pilot:
+        if peaks not in self.pilots:
+            below = max((k for k in self.pilots if k < peaks), default=-1)
+            members = self.pilots[below].members if below >= 0 else self.problem.unfitted()
+            members = self.problem.widened(members, slots_for(peaks))
+            self.report(f"looking for {peaks} peaks", 0.0)
+            posterior = self.problem.posterior(peaks)
+            self.pilots[peaks] = self.executor.call(
+                scout, posterior, self.seed, members, np.int32(below)
+            )
+        return self.pilots[peaks]
+
+    def _open(self, wanted: Sequence[int]) -> None:
+        for peaks in wanted:
+            self._pilot(peaks)
+
+        def begin(peaks: int) -> Run:
+            self.report(f"burning in K={peaks}", 0.0)
+            posterior = guided(self.problem.posterior(peaks), self.pilots[peaks])
+            state = self.executor.call(start, posterior, self.seed, self.pilots[peaks])
+            return Run(posterior, state, self.executor.call, self.max_sweeps)
+
+        # Largest first, so that the threads end together.
+        order = sorted(wanted, reverse=True)
+        self.runs = dict(
+            sorted([*self.runs.items(), *zip(order, self.executor.map(begin, order), strict=True)])
+        )
+        self._rank()
+
+    def _rank(self) -> None:
+        """Take each F(K) from its own run or, if sharper, from a neighbour's and a link."""
+        self.standings = {}
+        for peaks, run in self.runs.items():
+            own = run.estimate
+            method = "bridge" if own.bridge_error < own.stepping_stone_error else "stepping stone"
+            self.standings[peaks] = Standing(float(own.free_energy), float(own.error), method)
+        if not any(math.isfinite(one.free_energy) for one in self.standings.values()):
+            raise InputError(
+                "the data are impossible under this prior: every curve it allows gives some point"
+                " zero probability; widen the priors of the background and the heights"
+            )
+        pairs = [k for k in self.runs if k - 1 in self.runs and self._wants_link(k)]
+        self.executor.map(self._update_link, pairs)
+        steps = [(k - 1, k, 1) for k in sorted(self._links)]
+        for source, peaks, sign in steps + [(high, low, -1) for low, high, _ in reversed(steps)]:
+            _, difference, link_error = self._links[max(source, peaks)]
+            known = self.standings[source]
+            error = math.hypot(known.error, link_error)
+            if error < self.standings[peaks].error:
+                free_energy = known.free_energy + sign * difference
+                self.standings[peaks] = Standing(
+                    free_energy, error, "link", (source, *known.leans_on)
+                )
+
+    def _wants_link(self, peaks: int) -> bool:
+        low, high = self.standings[peaks - 1], self.standings[peaks]
+        blurred = max(low.error, high.error) > self.tolerance
+        return (
+            blurred and abs(high.free_energy - low.free_energy) < CONTENDER_MARGIN + 2 * high.error
+        )
+
+    def _update_link(self, peaks: int) -> None:
+        pair = self.runs[peaks - 1], self.runs[peaks]
+        sweeps = sum(run.sweeps for run in pair)
+        if peaks in self._links and self._links[peaks][0] == sweeps:
+            return
+        samples = []
+        for run in pair:
+            rows = (
+                np.arange(link.ROWS)
+                * int(run.state.tally.sweeps)
+                // int(run.state.tally.stride)
+                // link.ROWS
+            )
+            samples.append(
+                self.problem.widened(
+                    np.asarray(run.state.tally.cold.position)[rows], slots_for(peaks)
+                )
+            )
+        tries = np.int32(np.clip(sweeps // 64, 8, link.MAX_TRIES))
+        difference, error = self.executor.call(
+            link.link, pair[1].target, self.seed, *samples, tries
+        )
+        self._links[peaks] = sweeps, float(difference), float(error)
+
+    def can_win(self, peaks: int) -> bool:
+        one, best = self.standings[peaks], self.standings[self.best]
+        return (
+            one.free_energy - 2 * max(one.error - self.tolerance, 0)
+            < best.free_energy + CONTENDER_MARGIN
+        )
+
+    def faults(self, peaks: int) -> list[str]:
+        """Which of the conditions for convergence this K has yet to meet."""
+        if not self.can_win(peaks):
+            return []
+        one, own = self.standings[peaks], self.runs[peaks].estimate
+        conditions = {
+            f"the error of F is {one.error:.2g} nat": one.error < self.tolerance,
+            "the chains disagree": own.chains_agree,
+            "too few round trips": own.has_travelled,
+            "the stepping-stone estimate disagrees": own.confirms(one.free_energy, one.error),
+            f"the effective sample size is {own.effective_size:.0f}": peaks != self.best
+            or own.effective_size >= MIN_EFFECTIVE_SIZE,
+        }
+        return [fault for fault, met in conditions.items() if not met]
+
+    def _refine(self) -> bool:
+        """Extend every run that is needed and has budget left. False if there is none."""
+        shortfalls = {}
+        for peaks, run in self.runs.items():
+            one = self.standings[peaks]
+            doubtful = one.method == "stepping stone" or not run.estimate.chains_agree
+            if self.faults(peaks) or (doubtful and run.sweeps < _LOSER_SWEEPS):
+                shortfalls[peaks] = run.shortfall(one.error, self.tolerance, peaks == self.best)
+            if self.can_win(peaks) and one.error >= self.tolerance:
+                # The runs that it leans on keep pace, since their samples limit the link.
+                for other in one.leans_on:
+                    if self.runs[other].sweeps < run.sweeps or run.exhausted:
+                        shortfalls.setdefault(other, 0.0)
+        pending = sorted((k for k in shortfalls if not self.runs[k].exhausted), reverse=True)
+        if pending:
+            done = np.mean(
+                [1 / max(shortfalls.get(k, 0), 1.5 if k in pending else 1) for k in self.runs]
+            )
+            self.report(
+                f"K={self.best} leads; sampling K={','.join(map(str, pending[::-1]))}", done
+            )
+            self.executor.map(lambda k: self.runs[k].extend(shortfalls[k]), pending)
+            self._rank()
+        return bool(pending)
+
+
+def _has_turned(free_energy: dict[int, float], margin: float) -> bool:
+    """Whether the last two K both lose, the last by `margin`."""
+    best, top = min(free_energy, key=free_energy.__getitem__), max(free_energy)
+    return top >= best + 2 and free_energy[top] > free_energy[best] + margin

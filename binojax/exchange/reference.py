@@ -1,0 +1,111 @@
+"""A density fitted to the posterior during burn-in, which the cold replicas can leap to.
+
+It is a mixture of the local Gaussians at past cold states, so it follows curved ridges and weighs
+modes as the chains did, with nothing to optimise. The same weights that decide the leaps give the
+bridge estimate of the free energy.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.scipy.special import logsumexp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from binojax.exchange.target import LocalGaussian, Position, Target, choose
+
+TRIES = 16
+_BATCH = 32  # likelihoods at once, which bounds the memory that a long spectrum takes
+
+
+class Reference(NamedTuple):
+    """Precisions are `factors @ factors.T`, and covariances `roots.T @ roots`."""
+
+    means: Float[Array, "components dimension"]
+    factors: Float[Array, "components dimension dimension"]
+    roots: Float[Array, "components dimension dimension"]
+
+    @classmethod
+    def of(cls, gaussians: LocalGaussian) -> "Reference":
+        identity = jnp.broadcast_to(jnp.eye(gaussians.mean.shape[1]), gaussians.factor.shape)
+        roots = jax.scipy.linalg.solve_triangular(gaussians.factor, identity, lower=True)
+        return cls(*gaussians, roots)
+
+    def draw(self, key: PRNGKeyArray, count: int, active: Array) -> Array:
+        component_key, noise_key = jax.random.split(key)
+        chosen = jax.random.randint(component_key, (count,), 0, len(self.means))
+        noise = jax.random.normal(noise_key, (count, len(active))) * active[None]
+        return self.means[chosen] + jnp.sum(self.roots[chosen] * noise[..., None], axis=1)
+
+    def log_density(self, points: Float[Array, "count dimension"], active: Array) -> Array:
+        # One large product whitens every point for every component. Measuring from a point
+        # nearby keeps its cancellation harmless in float32.
+        origin = self.means[0]
+        apart, means = (
+            jnp.where(active[None], one - origin[None], 0) for one in (points, self.means)
+        )
+        offsets = jnp.sum(self.factors * means[..., None], axis=1).T
+        whitened = jnp.einsum(
+            "ni,ijc->njc", apart, jnp.moveaxis(self.factors, 0, 2), precision="highest"
+        )
+        squares = jnp.sum((whitened - offsets[None]) ** 2, axis=1)
+        log_determinants = jnp.log(jnp.diagonal(self.factors, axis1=1, axis2=2)).sum(1)
+        each = log_determinants[None] - squares / 2
+        return (
+            logsumexp(each, axis=1)
+            - jnp.log(len(self.means))
+            - active.sum() * jnp.log(2 * jnp.pi) / 2
+        )
+
+
+def refresh(
+    pool: LocalGaussian, fresh: LocalGaussian, key: PRNGKeyArray, share: Array
+) -> LocalGaussian:
+    """Replace about `share` of the pool by some of the `fresh` Gaussians."""
+    count = len(pool.mean)
+    chosen = jnp.arange(count) % len(fresh.mean)
+    fresh = jax.tree.map(lambda one: one[chosen], fresh)
+    usable = jnp.isfinite(fresh.mean).all(1) & jnp.isfinite(fresh.factor).all((1, 2))
+    replaced = usable & (jax.random.uniform(key, (count,)) < share)
+    return jax.tree.map(lambda new, old: choose(replaced, new, old), fresh, pool)
+
+
+def log_weights(target: Target, reference: Reference, positions: Array, energies: Array) -> Array:
+    """log (prior * likelihood / reference). Positions out of label order weigh nothing."""
+    in_order = jnp.all(jax.vmap(target.relabel)(positions) == positions, axis=1)
+    log_priors = jax.vmap(target.log_prior)(positions)
+    weights = log_priors - reference.log_density(positions, target.active) - energies
+    return jnp.where(in_order & (energies < target.wall) & ~jnp.isnan(weights), weights, -jnp.inf)
+
+
+class Offers(NamedTuple):
+    """Draws of the reference, `TRIES` for each chain and sweep."""
+
+    position: Array
+    energy: Array
+    log_weight: Array
+
+
+def make_offers(
+    target: Target, reference: Reference, key: PRNGKeyArray, sweeps: int, chains: int
+) -> Offers:
+    def batch(key: PRNGKeyArray) -> Offers:
+        positions = reference.draw(key, _BATCH, target.active)
+        energies = jax.vmap(target.energy)(positions)
+        return Offers(positions, energies, log_weights(target, reference, positions, energies))
+
+    offers = lax.map(batch, jax.random.split(key, sweeps * chains * TRIES // _BATCH))
+    return jax.tree.map(lambda one: one.reshape(sweeps, chains, TRIES, *one.shape[2:]), offers)
+
+
+def leap(
+    position: Position, energy: Array, log_weight: Array, offers: Offers, gumbel: Array
+) -> tuple[Position, Array]:
+    """Choose among the present state and the offers, in proportion to their weights."""
+    scores = offers.log_weight + gumbel[1:]
+    best = jnp.argmax(scores)
+    taken = scores[best] > log_weight + gumbel[0]
+    return jnp.where(taken, offers.position[best], position), jnp.where(
+        taken, offers.energy[best], energy
+    )

@@ -1,0 +1,69 @@
+"""The host's side of one run: burn in, sample, and go on for as long as the caller asks."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array
+
+from binojax.exchange.estimate import MIN_EFFECTIVE_SIZE, Estimate, estimate
+from binojax.exchange.sampler import State, advance
+from binojax.exchange.tally import SWEEPS_PER_BLOCK
+from binojax.exchange.target import Target
+
+DEFAULT_MAX_SWEEPS = 40_000
+BURN_IN_BLOCKS = 6
+_FIRST_BLOCKS = 8
+_GROWTH = 0.25
+_RETUNING_BLOCKS = 2
+
+
+def advance_blocks(target: Target, state: State, burn_in: Array, blocks: Array) -> State:
+    """`blocks` blocks, of which the first `burn_in` are burn-in."""
+    return jax.lax.fori_loop(
+        0, blocks, lambda block, state: advance(target, state, block < burn_in), state
+    )
+
+
+class Run:
+    """`call` runs a pure function on its arguments, compiled."""
+
+    def __init__(self, target: Target, state: State, call: Callable[..., Any], max_sweeps: int):
+        self.target, self.state, self._call = target, state, call
+        self._budget = max(max_sweeps // SWEEPS_PER_BLOCK, BURN_IN_BLOCKS + _FIRST_BLOCKS)
+        self._spent = self._kept = 0
+        self._advance(BURN_IN_BLOCKS, _FIRST_BLOCKS)
+
+    @property
+    def exhausted(self) -> bool:
+        return self._spent >= self._budget
+
+    @property
+    def sweeps(self) -> int:
+        """So far, burn-in included."""
+        return self._spent * SWEEPS_PER_BLOCK
+
+    def _advance(self, burn_in: int, kept: int) -> None:
+        # Short calls let Ctrl-C through.
+        for done in range(0, burn_in + kept, 16):
+            counts = np.int32(burn_in - done), np.int32(min(16, burn_in + kept - done))
+            self.state = self._call(advance_blocks, self.target, self.state, *counts)
+        self._spent += burn_in + kept
+        self._kept = kept if burn_in else self._kept + kept
+        self.estimate: Estimate = jax.device_get(self._call(estimate, self.target, self.state))
+
+    def shortfall(self, error: float, tolerance: float, needs_samples: bool) -> float:
+        """About how many times longer the run must be for its error and its sample size."""
+        size = MIN_EFFECTIVE_SIZE / max(float(self.estimate.effective_size), 1.0)
+        return max((error / tolerance) ** 2, size if needs_samples else 0)
+
+    def extend(self, shortfall: float) -> None:
+        """Sample on. A run that is far from done has little to lose, so it counts all it has done
+        as burn-in, and starts again with a ladder and a reference that have learnt from it."""
+        left = self._budget - self._spent
+        outgrown = self._kept >= 2 * (self._spent - self._kept)
+        if shortfall > 2.5 and outgrown and left > 2 * self._spent:
+            self._advance(_RETUNING_BLOCKS, self._kept // 2)
+        else:
+            self._advance(0, min(left, max(4, int(_GROWTH * self._spent))))

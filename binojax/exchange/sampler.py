@@ -1,0 +1,212 @@
+"""The pure core of replica exchange: `init` a state, then `advance` it one block at a time."""
+
+import dataclasses
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from binojax.exchange import trips
+from binojax.exchange.ladder import RUNG_MULTIPLE, Ladder, geometric_ladder, respace, swap
+from binojax.exchange.reference import (
+    TRIES,
+    Offers,
+    Reference,
+    leap,
+    log_weights,
+    make_offers,
+    refresh,
+)
+from binojax.exchange.tally import SWEEPS_PER_BLOCK, ColdRecord, Tally, empty_tally, record
+from binojax.exchange.target import LocalGaussian, Target
+
+import os
+
+_THOROUGH_EVERY = int(os.environ.get("TE", 8))
+_COMPONENTS = int(os.environ.get("NC", 128))
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class Width:
+    """How wide a run is: independent `chains`, room for `capacity` rungs, `tile` rungs at once."""
+
+    chains: int
+    capacity: int
+    tile: int
+
+    @classmethod
+    def for_device(cls, cpu: bool, dimension: int) -> "Width":
+        """A CPU visits only the rungs in use, a few at a time so that they stay in its cache.
+        An accelerator pays per launch, not per element, so it takes the whole ladder at once."""
+        capacity = 64 if dimension <= 24 else 128 if dimension <= 64 else 192
+        if cpu:
+            return cls(chains=4, capacity=capacity, tile=RUNG_MULTIPLE)
+        return cls(chains=16, capacity=capacity, tile=capacity)
+
+
+class Replicas(NamedTuple):
+    position: Float[Array, "capacity chains dimension"]
+    energy: Float[Array, "capacity chains"]
+    marks: trips.Marks
+    tuning: Float[Array, "capacity settings"]
+
+
+class State(eqx.Module):
+    """`pool` always gathers Gaussians, but becomes the `reference` only during burn-in."""
+
+    key: PRNGKeyArray
+    replicas: Replicas
+    ladder: Ladder
+    tally: Tally
+    reference: Reference
+    pool: LocalGaussian
+    tuned_blocks: Int[Array, ""]
+    blocks: Int[Array, ""]
+    width: Width
+
+
+def init(
+    target: Target, key: PRNGKeyArray, starts: Array, energy_range: Array, width: Width
+) -> State:
+    """Deal `starts` out over the replicas, with the first of them at the cold end.
+
+    `energy_range` is roughly how far the prior's energies lie above the posterior's.
+    """
+    ladder = geometric_ladder(energy_range, jnp.sum(target.active), width.capacity)
+    shape = (width.capacity, width.chains)
+    depth = ladder.rungs - 1 - jnp.arange(width.capacity)
+    dealt = (width.chains * depth[:, None] + jnp.arange(width.chains)[None]) % len(starts)
+    replicas = Replicas(
+        position=starts[dealt],
+        energy=jnp.zeros(shape),
+        marks=jnp.zeros((*shape, 2), jnp.uint32),
+        tuning=jnp.tile(target.initial_tuning()[None], (width.capacity, 1)),
+    )
+    dimension = starts.shape[1]
+    tally = empty_tally(*shape, dimension, jnp.zeros(()))
+    identities = jnp.tile(jnp.eye(dimension)[None], (_COMPONENTS, 1, 1))
+    pool = LocalGaussian(jnp.zeros((_COMPONENTS, dimension)), identities)
+    reference = Reference(*pool, identities)
+    return State(key, replicas, ladder, tally, reference, pool, jnp.int32(0), jnp.int32(0), width)
+
+
+def _explore(
+    target: Target, state: State, replicas: Replicas, key: PRNGKeyArray, sweep: Array, rate: Array
+) -> tuple[Replicas, LocalGaussian]:
+    """One sweep of Metropolis updates in every replica in use, and the cold ones' Gaussians."""
+    width, rungs = state.width, state.ladder.rungs
+    keys = jax.random.split(key, (width.capacity, width.chains))
+
+    def explore_tile(
+        index: Array | int, carried: tuple[Replicas, LocalGaussian]
+    ) -> tuple[Replicas, LocalGaussian]:
+        replicas, start = carried[0], index * width.tile
+        tile_keys, beta, position, tuning = (
+            lax.dynamic_slice_in_dim(whole, start, width.tile)
+            for whole in (keys, state.ladder.beta, replicas.position, replicas.tuning)
+        )
+        flat = jax.vmap(target.explore, (0, 0, 0, 0, None))(
+            tile_keys.reshape(-1),
+            position.reshape(-1, position.shape[-1]),
+            jnp.repeat(beta, width.chains),
+            jnp.repeat(tuning, width.chains, axis=0),
+            width.tile == width.capacity
+            or (start + width.tile >= rungs) | (sweep % _THOROUGH_EVERY == 0),
+        )
+        done = jax.tree.map(lambda one: one.reshape(width.tile, -1, *one.shape[1:]), flat)
+        adapted = jax.vmap(target.adapt, (0, 0, 0, None))(tuning, done.position, done.news, rate)
+
+        def put(whole: Array, part: Array) -> Array:
+            return lax.dynamic_update_slice_in_dim(whole, part, start, axis=0)
+
+        replicas = replicas._replace(
+            position=put(replicas.position, done.position),
+            energy=put(replicas.energy, jnp.where(jnp.isnan(done.energy), jnp.inf, done.energy)),
+            tuning=put(replicas.tuning, jnp.where(rate > 0, adapted, tuning)),
+        )
+        return replicas, jax.tree.map(lambda one: one[(rungs - 1) % width.tile], done.nearby)
+
+    carried = replicas, jax.tree.map(lambda one: one[: width.chains], state.pool)
+    if width.tile == width.capacity:
+        return explore_tile(0, carried)
+    return lax.fori_loop(0, rungs // width.tile, explore_tile, carried)
+
+
+def _leap(
+    target: Target, state: State, replicas: Replicas, offers: Offers, gumbel: Array
+) -> tuple[Replicas, ColdRecord]:
+    """Record the cold replicas, then let them leap to the reference's offers."""
+    cold = state.ladder.rungs - 1
+    position, energy = jax.vmap(target.relabel)(replicas.position[cold]), replicas.energy[cold]
+    log_weight = log_weights(target, state.reference, position, energy)
+    landed, energy = jax.vmap(leap)(position, energy, log_weight, offers, gumbel)
+    replicas = replicas._replace(
+        position=replicas.position.at[cold].set(landed), energy=replicas.energy.at[cold].set(energy)
+    )
+    return replicas, ColdRecord(position, log_weight, offers.log_weight)
+
+
+def _exchange(
+    ladder: Ladder, ends: Array, replicas: Replicas, uniforms: Array
+) -> tuple[Replicas, Array]:
+    """Offer swaps to the even pairs of neighbours and then to the odd ones."""
+
+    def half(replicas: Replicas, pairs: tuple[Array, Array]) -> tuple[Replicas, Array]:
+        position, energy, marks = swap(ladder, replicas.energy, *pairs, replicas[:3])
+        marks, crossed = trips.mark(marks, ends)
+        return Replicas(position, energy, marks, replicas.tuning), crossed
+
+    return lax.scan(half, replicas, (jnp.arange(2), uniforms))
+
+
+def advance(target: Target, state: State, burn_in: Array) -> State:
+    """Run one block of sweeps.
+
+    With `burn_in`, tune the proposals, the ladder and the reference, and forget every sample so
+    far. Without it, change none of them, and record the block.
+    """
+    ladder, width, sweeps = state.ladder, state.width, SWEEPS_PER_BLOCK
+    trust, novelty = (
+        jnp.minimum(1, 2 / (1 + one.astype(float))) for one in (state.tuned_blocks, state.blocks)
+    )
+    rate = jnp.where(burn_in, jnp.maximum(trust, 0.1) / 2, 0)
+    ends = trips.end_masks(ladder)
+
+    def sweep(replicas: Replicas, inputs: tuple) -> tuple[Replicas, tuple]:
+        index, key, offers, for_leap, for_swaps = inputs
+        explored, nearby = _explore(target, state, replicas, key, index, rate)
+        replicas, cold = _leap(target, state, explored, offers, -jnp.log(-jnp.log(for_leap)))
+        replicas, crossed = _exchange(ladder, ends, replicas, for_swaps)
+        return replicas, (cold, explored.energy, crossed, nearby)
+
+    keys = jax.random.split(state.key, sweeps + 4)
+    uniforms = jax.random.uniform(keys[1], (sweeps, 1 + TRIES + 2 * width.capacity, width.chains))
+    inputs = (
+        jnp.arange(sweeps),
+        keys[4:],
+        make_offers(target, state.reference, keys[2], sweeps, width.chains),
+        uniforms[:, : 1 + TRIES].swapaxes(1, 2),
+        uniforms[:, 1 + TRIES :].reshape(sweeps, 2, -1, width.chains),
+    )
+    replicas, (cold, energies, crossed, nearby) = lax.scan(sweep, state.replicas, inputs)
+    fresh = jax.tree.map(lambda one: one.reshape(-1, *one.shape[2:]), nearby)
+    pool = refresh(state.pool, fresh, keys[3], novelty)
+
+    def tune() -> tuple[Replicas, Ladder, Tally, Reference]:
+        # The first sweeps are still settling on the ladder that the last block chose.
+        respaced, nearest = respace(ladder, energies[sweeps // 4 :], trust)
+        base = jnp.nan_to_num(replicas.energy[ladder.rungs - 1].min(), posinf=0)
+        tally = empty_tally(width.capacity, width.chains, pool.mean.shape[1], base)
+        moved = jax.tree.map(lambda one: one[nearest], replicas)
+        return moved, respaced, tally, Reference.of(pool)
+
+    def keep() -> tuple[Replicas, Ladder, Tally, Reference]:
+        tally = record(state.tally, ladder, target.wall, cold, energies, trips.count(crossed))
+        return replicas, ladder, tally, state.reference
+
+    after = lax.cond(burn_in, tune, keep)
+    return State(keys[0], *after, pool, state.tuned_blocks + burn_in, state.blocks + 1, width)

@@ -1,0 +1,121 @@
+"""Priors as numpyro distributions: their names in model files, and a stable form for `jit`."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+
+from binojax.errors import InputError
+
+
+class Family(NamedTuple):
+    """`fields` maps a model file's keys to the distribution's attributes."""
+
+    kind: type
+    fields: dict[str, str]
+    positive: tuple[str, ...]
+    build: Callable[..., dist.Distribution] | None = None
+
+
+FAMILIES = {
+    "uniform": Family(dist.Uniform, {"low": "low", "high": "high"}, ()),
+    "loguniform": Family(dist.LogUniform, {"low": "low", "high": "high"}, ("low",)),
+    "normal": Family(dist.Normal, {"mean": "loc", "sd": "scale"}, ("sd",)),
+    "lognormal": Family(dist.LogNormal, {"log_mean": "loc", "log_sd": "scale"}, ("log_sd",)),
+    "halfnormal": Family(dist.HalfNormal, {"sd": "scale"}, ("sd",)),
+    "exponential": Family(dist.Exponential, {"rate": "rate"}, ("rate",)),
+    "gamma": Family(dist.Gamma, {"shape": "concentration", "rate": "rate"}, ("shape", "rate")),
+    "beta": Family(dist.Beta, {"a": "concentration1", "b": "concentration0"}, ("a", "b")),
+}
+
+
+def make(name: str, **numbers: float) -> dist.Distribution:
+    """The prior that a model file writes as `{ dist = name, ... }`."""
+    if name not in FAMILIES:
+        raise InputError(f"unknown distribution {name!r}; choose from {', '.join(FAMILIES)}")
+    family = FAMILIES[name]
+    if "scale" in numbers and "rate" in family.fields and "rate" not in numbers:
+        scale = numbers.pop("scale")
+        if not scale > 0:
+            raise InputError(f"improper {name} prior: scale must be positive, not {scale}")
+        numbers["rate"] = 1 / scale
+    if set(numbers) != set(family.fields):
+        wanted = " and ".join(family.fields).replace("rate", "scale (or rate)")
+        raise InputError(f"a {name} prior takes {wanted}, not {', '.join(numbers) or 'nothing'}")
+    for key, number in numbers.items():
+        if not math.isfinite(number) or (key in family.positive and number <= 0):
+            needed = "finite and positive" if key in family.positive else "finite"
+            raise InputError(f"improper {name} prior: {key} must be {needed}, not {number}")
+    if numbers.get("low", 0) >= numbers.get("high", math.inf):
+        raise InputError(f"improper {name} prior: low must be below high")
+    arguments = {family.fields[key]: np.float64(number) for key, number in numbers.items()}
+    with jax.enable_x64():
+        return family.kind(**arguments, validate_args=False)
+
+
+def describe(prior: dist.Distribution) -> dict[str, Any]:
+    """The inverse of `make`. A family that model files lack is given by its class name alone."""
+    for name, family in FAMILIES.items():
+        if type(prior) is family.kind:
+            numbers = {key: float(getattr(prior, field)) for key, field in family.fields.items()}
+            if "rate" in numbers:
+                numbers["scale"] = 1 / numbers.pop("rate")
+            return {"dist": name, **numbers}
+    return {"dist": type(prior).__name__}
+
+
+def check_proper(prior: dist.Distribution) -> None:
+    if isinstance(prior, dist.ImproperUniform | dist.MaskedDistribution | dist.Unit):
+        raise InputError("the prior is improper, so the free energy is undefined; give it bounds")
+    if prior.batch_shape or prior.event_shape or prior.is_discrete:
+        raise InputError("a prior must be a continuous distribution of one number")
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(prior)):
+        return
+    described = describe(prior)
+    if described["dist"] in FAMILIES:
+        make(described.pop("dist"), **described)
+
+
+class Frozen(eqx.Module):
+    """A distribution stored by field name.
+
+    numpyro orders a distribution's leaves by string hash, which changes from process to process
+    and would make every process compile anew.
+    """
+
+    kind: type[dist.Distribution] = eqx.field(static=True)
+    settings: tuple[tuple[str, Any], ...] = eqx.field(static=True)
+    fields: dict[str, Any]
+
+    def __init__(self, prior: dist.Distribution):
+        self.kind = type(prior)
+        values, settings = prior.tree_flatten()
+        named = dict(zip(self.kind.gather_pytree_aux_fields(), settings, strict=True))
+        self.settings = tuple(sorted({**named, "_validate_args": False}.items()))
+        self.fields = jax.tree.map(
+            lambda leaf: Frozen(leaf) if isinstance(leaf, dist.Distribution) else as_float(leaf),
+            dict(zip(self.kind.gather_pytree_data_fields(), values, strict=True)),
+            is_leaf=lambda node: isinstance(node, dist.Distribution),
+        )
+
+    def thaw(self) -> dist.Distribution:
+        fields = jax.tree.map(
+            lambda leaf: leaf.thaw() if isinstance(leaf, Frozen) else jnp.asarray(leaf),
+            self.fields,
+            is_leaf=lambda node: isinstance(node, Frozen),
+        )
+        settings = dict(self.settings)
+        return self.kind.tree_unflatten(
+            tuple(settings[name] for name in self.kind.gather_pytree_aux_fields()),
+            tuple(fields[name] for name in self.kind.gather_pytree_data_fields()),
+        )
+
+
+def as_float(value: Any) -> Any:
+    """One type for every number, so that `2` and `2.5` share a compiled program."""
+    return value if isinstance(value, jax.core.Tracer) else np.asarray(value, np.float64)

@@ -1,0 +1,170 @@
+"""The interface of a noise model, and Gaussian noise."""
+
+import math
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.special import log_ndtr
+from jaxtyping import Array
+
+from binojax.model.distributions import make
+from binojax.model.scales import Scales
+from binojax.model.spectrum import Spectrum
+from binojax.model.term import Setting, Term
+
+Observed = dict[str, Any]
+
+# Noise correlated over more than about ten points cannot be told from a peak.
+MAX_CORRELATION = 0.9
+
+
+class Noise(Term):
+    """A subclass writes `energy` and `variance`. Every method sees whole vectors."""
+
+    def observe(self, spectrum: Spectrum, scales: Scales) -> Observed:
+        """The per-point arrays that the other methods get as `data`, prepared in float64."""
+        return {"y": spectrum.y}
+
+    def constant(self, data: Observed) -> float:
+        """The part of -log p(data) that `energy` leaves out, to stay accurate in float32."""
+        return 0.0
+
+    def wall(self, data: Observed) -> float:
+        """The energy that stands for zero likelihood; see `Target.wall`."""
+        return math.inf
+
+    def energy(self, mean: Array, data: Observed, *args: Any, **kwargs: Any) -> Array:
+        """-log p of each point."""
+        raise NotImplementedError
+
+    def variance(self, mean: Array, data: Observed, *args: Any, **kwargs: Any) -> Array:
+        """Of each point. It shapes proposals and scales residuals, so it may be approximate."""
+        raise NotImplementedError
+
+    def whiten(self, change: Array, mean: Array, data: Observed, **values: Array) -> Array:
+        """Scale a change of the curve so that the noise is white with variance 1."""
+        return change * jax.lax.rsqrt(self.variance(mean, data, **values))
+
+    def whitened_slope(self, mean: Array, data: Observed, **values: Array) -> Array:
+        """The energy's gradient by the whitened curve. Correlated noise must override this."""
+        slope = jax.grad(lambda mean: self.energy(mean, data, **values).sum())(mean)
+        weight = self.whiten(jnp.ones_like(mean), mean, data, **values)
+        return jnp.where(weight > 0, slope / weight, 0)
+
+    def draw(
+        self, rng: np.random.Generator, mean: np.ndarray, incident: Any, **values: float
+    ) -> np.ndarray:
+        """Simulated data: absorbed counts where there are `incident` ones, else values of y."""
+        raise NotImplementedError(f"{self.label} noise has no draw method, so cannot be simulated")
+
+
+class GaussianNoise(Noise):
+    """Standard deviation `sigma`. Where the spectrum has errors, `sigma` multiplies them and is 1
+    unless it is given a prior. Points clipped at an instrument's limit count as censored."""
+
+    kind = "gaussian"
+    parameters: tuple[str, ...] = ("sigma",)
+    domains: ClassVar = {"sigma": (0.0, math.inf), "correlation": (-1.0, 1.0)}
+
+    def observe(self, spectrum: Spectrum, scales: Scales) -> Observed:
+        error = np.ones_like(spectrum.y) if spectrum.error is None else spectrum.error
+        unit = scales.scatter if spectrum.error is None else 1.0
+        data = {"y": spectrum.y, "error": error, "unit": np.full_like(error, unit)}
+        if spectrum.censored is not None and spectrum.censored.any():
+            data["censored"] = spectrum.censored.astype(float)
+        return data
+
+    def constant(self, data: Observed) -> float:
+        measured = data.get("censored", 0 * data["y"]) == 0
+        widths = data["error"] * data["unit"] * math.sqrt(2 * math.pi * math.e)
+        return float(np.log(widths[measured]).sum())
+
+    def _decorrelate(self, change: Array, data: Observed, **values: Array) -> Array:
+        return change
+
+    def _log_gain(self, data: Observed, **values: Array) -> Array | float:
+        return 0.0
+
+    def energy(self, mean: Array, data: Observed, **values: Array) -> Array:
+        z = self._standardise(mean - data["y"], data, **values)
+        log_width = jnp.log(values["sigma"] / data["unit"][0]) - self._log_gain(data, **values)
+        energy = (z * z - 1) / 2 + log_width
+        if "censored" not in data:
+            return energy
+        return jnp.where(data["censored"] == 0, energy, -log_ndtr(data["censored"] * z))
+
+    def _standardise(self, change: Array, data: Observed, **values: Array) -> Array:
+        return self._decorrelate(change * (1 / data["error"]), data, **values) * (
+            1 / values["sigma"]
+        )
+
+    def variance(self, mean: Array, data: Observed, **values: Array) -> Array:
+        return (values["sigma"] * data["error"]) ** 2
+
+    def whiten(self, change: Array, mean: Array, data: Observed, **values: Array) -> Array:
+        whitened = self._standardise(change, data, **values)
+        if "censored" not in data:
+            return whitened
+        # A clipped point says nothing more once the curve is beyond the limit.
+        beyond = data["censored"] * (mean - data["y"]) / (values["sigma"] * data["error"])
+        return whitened * jnp.where(data["censored"] == 0, 1, jax.nn.sigmoid(-beyond))
+
+    def whitened_slope(self, mean: Array, data: Observed, **values: Array) -> Array:
+        z = self._standardise(mean - data["y"], data, **values)
+        if "censored" not in data:
+            return z
+        return jnp.where(data["censored"] == 0, z, super().whitened_slope(mean, data, **values))
+
+    def draw(
+        self, rng: np.random.Generator, mean: np.ndarray, incident: Any, **values: float
+    ) -> np.ndarray:
+        return mean + values["sigma"] * rng.standard_normal(mean.shape)
+
+    def default_priors(self, scales: Scales) -> dict[str, Setting]:
+        return {"sigma": make("loguniform", low=1e-6 * scales.amplitude, high=2 * scales.amplitude)}
+
+
+class CorrelatedNoise(GaussianNoise):
+    """Each point's error is `correlation` times the one before, plus fresh noise of size `sigma`.
+
+    The chain starts anew after a gap in x or a censored point.
+    """
+
+    kind = "correlated"
+    parameters = ("sigma", "correlation")
+
+    def observe(self, spectrum: Spectrum, scales: Scales) -> Observed:
+        data = super().observe(spectrum, scales)
+        steps = np.diff(spectrum.x)
+        padded = np.pad(steps, 1, mode="edge")
+        linked = steps <= 3 * np.maximum(padded[:-2], padded[2:])
+        if "censored" in data:
+            linked &= (data["censored"][1:] == 0) & (data["censored"][:-1] == 0)
+        return data | {"linked": np.append(False, linked).astype(float)}
+
+    def _decorrelate(self, change: Array, data: Observed, **values: Array) -> Array:
+        correlation = values["correlation"]
+        fresh = change - correlation * jnp.pad(change[:-1], (1, 0))
+        return jnp.where(data["linked"] > 0, fresh, change * jnp.sqrt(1 - correlation**2))
+
+    def _log_gain(self, data: Observed, **values: Array) -> Array:
+        return (1 - data["linked"]) * (jnp.log1p(-(values["correlation"] ** 2)) / 2)
+
+    def variance(self, mean: Array, data: Observed, **values: Array) -> Array:
+        return super().variance(mean, data, **values) / (1 - values["correlation"] ** 2)
+
+    def draw(
+        self, rng: np.random.Generator, mean: np.ndarray, incident: Any, **values: float
+    ) -> np.ndarray:
+        correlation = values["correlation"]
+        errors = super().draw(rng, np.zeros_like(mean), incident, **values)
+        errors[0] /= math.sqrt(1 - correlation**2)
+        for index in range(1, len(errors)):
+            errors[index] += correlation * errors[index - 1]
+        return mean + errors
+
+    def default_priors(self, scales: Scales) -> dict[str, Setting]:
+        correlation = make("uniform", low=0, high=MAX_CORRELATION)
+        return super().default_priors(scales) | {"correlation": correlation}

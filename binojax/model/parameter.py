@@ -1,0 +1,127 @@
+"""A parameter with a prior, seen through a coordinate in which that prior is roughly standard."""
+
+import math
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+from jaxtyping import Array
+
+from binojax.errors import InputError
+from binojax.model.distributions import Frozen, as_float
+
+_QUANTILE_DRAWS = 1024
+
+
+class Alias(NamedTuple):
+    """Another way to state a parameter: `name = factor * stated ** power`."""
+
+    name: str
+    factor: float = 1.0
+    power: float = 1.0
+
+
+def bounds(prior: dist.Distribution) -> tuple[Any, Any]:
+    """The ends of the support; None where it is unbounded."""
+    ends = (getattr(prior.support, side, None) for side in ("lower_bound", "upper_bound"))
+    low, high = (
+        None if end is None or (not isinstance(end, jax.core.Tracer) and np.isinf(end)) else end
+        for end in ends
+    )
+    return low, high
+
+
+@jax.jit
+def _draws(prior: Frozen) -> Array:
+    return prior.thaw().sample(jax.random.key(0), (_QUANTILE_DRAWS,))
+
+
+def quantiles(prior: dist.Distribution, levels: list[float]) -> np.ndarray:
+    """Rough quantiles of any distribution, from a fixed set of draws."""
+    with jax.enable_x64():
+        draws = np.asarray(_draws(Frozen(prior)))
+    if not np.isfinite(draws).all() or np.ptp(draws) == 0:
+        raise InputError("the prior is improper or has no spread; check its numbers")
+    return np.quantile(draws, levels)
+
+
+class Parameter(eqx.Module):
+    """stated value = origin + span * squash(location + scale * coordinate)
+
+    `anchor` is `origin` less the middle of the x axis for a position, subtracted in float64, so
+    that a centre near 7112 keeps its last digits in float32.
+    """
+
+    alias: Alias = eqx.field(static=True)
+    finite_ends: int = eqx.field(static=True)
+    prior: Frozen
+    origin: Any
+    anchor: Any
+    span: Any
+    location: Any
+    scale: Any
+
+    @classmethod
+    def of(cls, alias: Alias, prior: dist.Distribution, shift: float) -> "Parameter":
+        low, high = bounds(prior)
+        typical = quantiles(prior, [0.16, 0.5, 0.84])
+        if low is None and high is None:
+            finite_ends, origin, span = 0, typical[1], 1.0
+        elif low is None or high is None:
+            finite_ends, origin, span = (1, low, 1.0) if high is None else (1, high, -1.0)
+        else:
+            finite_ends, origin, span = 2, low, as_float(high) - as_float(low)
+        part = (typical - as_float(origin)) / span
+        if finite_ends:
+            part = np.clip(part, 1e-30, 1 - 1e-7 if finite_ends == 2 else math.inf)
+            part = np.log(part / (1 - part) if finite_ends == 2 else part)
+        numbers = origin, as_float(origin) - shift, span, part[1], max(np.ptp(part) / 2, 1e-30)
+        return cls(alias, finite_ends, Frozen(prior), *map(as_float, numbers))
+
+    def _offset(self, coordinate: Array) -> Array:
+        raw = self.location + self.scale * coordinate
+        return self.span * (raw, jnp.exp(raw), jax.nn.sigmoid(raw))[self.finite_ends]
+
+    def log_stretch(self, coordinate: Array) -> Array:
+        """log |d stated / d coordinate|"""
+        raw = self.location + self.scale * coordinate
+        squash = (0 * raw, raw, -jnp.abs(raw) - 2 * jnp.log(1 + jnp.exp(-jnp.abs(raw))))
+        return jnp.log(jnp.abs(self.span) * self.scale) + squash[self.finite_ends]
+
+    def stated(self, coordinate: Array) -> Array:
+        """The value in the terms that the prior was given in."""
+        return self.origin + self._offset(coordinate)
+
+    def value(self, coordinate: Array) -> Array:
+        """The value as the model's formulas take it."""
+        shifted = self.anchor + self._offset(coordinate)
+        return self.alias.factor * _power(shifted, self.alias.power)
+
+    def log_slope(self, coordinate: Array) -> Array:
+        """log |d value / d coordinate|"""
+        _, factor, power = self.alias
+        slope = self.log_stretch(coordinate) + math.log(abs(factor * power))
+        return slope if power == 1 else slope + (power - 1) * jnp.log(self.stated(coordinate))
+
+    def coordinate(self, value: Array) -> Array:
+        """The inverse of `value`: NaN outside the support."""
+        part = (_power(value / self.alias.factor, 1 / self.alias.power) - self.anchor) / self.span
+        raw = (part, jnp.log(part), jnp.log(part / (1 - part)))[self.finite_ends]
+        return (raw - self.location) / self.scale
+
+    @jax.jit  # traced once per family, not at every use
+    def log_density(self, coordinate: Array) -> Array:
+        """Of the coordinate. Minus infinity where rounding has carried the value onto a pole."""
+        if coordinate.ndim:
+            return jax.vmap(self.log_density)(coordinate)
+        density = self.prior.thaw().log_prob(self.stated(coordinate)) + self.log_stretch(coordinate)
+        return jnp.where(jnp.isfinite(density), density, -jnp.inf)
+
+
+def _power(base: Array, power: float) -> Array:
+    if power == -0.5:
+        return jax.lax.rsqrt(base)
+    return base ** int(power)

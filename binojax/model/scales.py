@@ -1,0 +1,61 @@
+"""The coarse scale of a spectrum, which is all that automatic priors may know of it."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from binojax.model.spectrum import Spectrum
+
+_DIFFERENCE_ORDER = 3
+
+
+@dataclasses.dataclass(frozen=True)
+class Scales:
+    """`low`, `high` and `spacing` describe x. `level` and `amplitude` are the middle and the range
+    of the signal, `height` a typical peak's, and `scatter` the point-to-point noise."""
+
+    low: float
+    high: float
+    spacing: float
+    level: float
+    amplitude: float
+    height: float
+    scatter: float
+
+    @property
+    def span(self) -> float:
+        return self.high - self.low
+
+    @classmethod
+    def of(cls, spectrum: Spectrum, absorption: str) -> "Scales":
+        signal = spectrum.y
+        if absorption == "beer-lambert":
+            darkest = 1e-3 if spectrum.incident is None else 0.5 / spectrum.incident
+            signal = -np.log(np.maximum(1 - signal, darkest))
+        amplitude = float(np.ptp(signal)) or float(np.abs(signal).max()) or 1.0
+        scatter = max(point_scatter(signal), 1e-9 * amplitude)
+        clipped = spectrum.censored is not None and spectrum.censored.any()
+        saturated = clipped or (absorption != "none" and spectrum.y.max() >= 1)
+        return cls(
+            low=float(spectrum.x[0]),
+            high=float(spectrum.x[-1]),
+            spacing=float(np.quantile(np.diff(np.unique(spectrum.x)), 0.25)),
+            level=float(np.median(signal)),
+            amplitude=amplitude,
+            # The floor keeps peaks that could hide in the noise from being typical.
+            height=max(amplitude * (1.0 if saturated else 0.4), min(3 * scatter, amplitude)),
+            scatter=scatter,
+        )
+
+
+def roughness(values: np.ndarray) -> np.ndarray:
+    """High-order differences, scaled so that white noise keeps its size and smooth signal goes."""
+    gain = math.comb(2 * _DIFFERENCE_ORDER, _DIFFERENCE_ORDER) ** 0.5
+    return np.diff(values, _DIFFERENCE_ORDER) / gain
+
+
+def point_scatter(values: np.ndarray) -> float:
+    """The noise's standard deviation, robust to the few points where a sharp peak shows through."""
+    rough = np.abs(roughness(values))
+    return float(np.median(rough) / 0.6745 or np.sqrt(np.mean(rough**2)))
