@@ -4,10 +4,12 @@ import sys
 
 import typer
 
+from binojax.cli.maxent import maxent
 from binojax.cli.status import BAD_INPUT, complain
 from binojax.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(maxent)
 
 
 @app.callback()

@@ -32,7 +32,7 @@ class Basis(NamedTuple):
 
 
 def _block_size(limit: int) -> int:
-    return min(limit, 16 * -(-limit // 320))
+    return min(limit, 32 * -(-limit // 640))
 
 
 def factorise(kernel: Array) -> Basis:
@@ -41,7 +41,7 @@ def factorise(kernel: Array) -> Basis:
     block = _block_size(limit)
     padded = block * -(-limit // block)
     eps = float(jnp.finfo(kernel.dtype).eps)
-    tolerance = max(1e-12, 8 * eps)
+    tolerance = max(1e-11, 8 * eps)
     draw = np.random.default_rng(0).standard_normal
     mixer = jnp.asarray(draw((unknowns, block)), kernel.dtype)
     dither = jnp.asarray(eps * draw((points, block)), kernel.dtype)

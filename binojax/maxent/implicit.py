@@ -45,11 +45,20 @@ def follow(
     chi2 = residual @ residual + 2 * residual @ misfit
     chi2 -= 2 * still_alpha * (rho * log_ratio) @ (free + step @ rows)
 
-    # The Hessian's measures depend on W only through W.T W, so W's change inside the basis is all.
-    rho = problem.default * jnp.exp(moved)
-    rows = problem.gain * (basis.rows + basis.vectors @ _variation(problem.kernel))
-    sums = spectral_sums(hessian_factor(rows, rho, alpha), log_alpha)
+    # The other measures depend on W only through W.T W, so W's change inside the basis is all.
+    # With C = B sqrt(rho / alpha) and A = 1 + C C.T, complexity is log det A and good is
+    # trace(1 - 1/A).
+    moved_rho = problem.default * jnp.exp(moved)
+    moved_rows = problem.gain * (basis.rows + basis.vectors @ _variation(problem.kernel))
+    log_root = (jnp.log(problem.default) + moved - log_alpha) / 2
+    change = (_variation(moved_rows) + rows * _variation(log_root)[None]) * rho[None]
+    once = cho_solve(factor, rows)
+    good, complexity = spectral_sums(factor[0], lax.stop_gradient(log_alpha))
+    good += 2 * still_alpha * jnp.vdot(cho_solve(factor, once), change)
+    complexity += 2 * jnp.vdot(once, change)
     # The slope is the least value of this over v, so v needs no derivative.
-    v = lax.stop_gradient(cho_solve(factor, rows @ (rho * moved)))
-    slope = 2 * alpha * (rho @ (moved - v @ rows) ** 2 + alpha * v @ v)
-    return moved, Measures(log_alpha, chi2, slope, entropy(problem.default, moved), *sums)
+    v = once @ (rho * log_ratio)
+    slope = 2 * alpha * (moved_rho @ (moved - v @ moved_rows) ** 2 + alpha * v @ v)
+    return moved, Measures(
+        log_alpha, chi2, slope, entropy(problem.default, moved), good, complexity
+    )

@@ -146,7 +146,7 @@ class _Iterate(NamedTuple):
     descent: Array
     factor: Array
     change: Array
-    count: Array
+    taken: Array
 
 
 def _step_length(dual: Dual, alpha: Array, at: _Iterate) -> Array:
@@ -176,7 +176,7 @@ def maximise(dual: Dual, start: Point, log_alpha: Array, tolerance: float | Arra
         larger = dual.default * jnp.exp(log_ratio + jnp.maximum(shift, 0))
         weight = jnp.minimum(larger * dual.column_power, alpha) + jnp.finfo(rho.dtype).tiny
         change = jnp.sqrt(weight @ shift**2 / jnp.sum(weight))
-        return _Iterate(u, log_ratio, step, shift, downhill @ step, factor, change, at.count + 1)
+        return _Iterate(u, log_ratio, step, shift, downhill @ step, factor, change, at.taken + 1)
 
     move = log_alpha - start.measures.log_alpha
     guess = move * start.velocity
@@ -184,10 +184,17 @@ def maximise(dual: Dual, start: Point, log_alpha: Array, tolerance: float | Arra
     blank = jnp.zeros((len(guess), len(guess)), guess.dtype)
     unknown = jnp.full_like(alpha, jnp.inf)
     end = lax.while_loop(
-        lambda at: (at.change > tolerance) & (at.count < _MAX_ITERATIONS),
+        lambda at: (at.change > tolerance) & (at.taken < _MAX_ITERATIONS),
         iterate,
         _Iterate(
-            start.u, start.log_ratio, guess, guess @ dual.rows, descent, blank, unknown, jnp.int32(0)
+            start.u,
+            start.log_ratio,
+            guess,
+            guess @ dual.rows,
+            descent,
+            blank,
+            unknown,
+            jnp.int32(0),
         ),
     )
 
@@ -205,4 +212,4 @@ def maximise(dual: Dual, start: Point, log_alpha: Array, tolerance: float | Arra
     change = jnp.where(end.change <= jnp.maximum(tolerance, LOOSE_TOLERANCE), end.change, jnp.nan)
     neglected = alpha * (dual.default * jnp.exp(log_ratio)) @ end.shift**4 / 4
     error = jnp.maximum(change**2, jnp.sqrt(neglected / (chi2 + 1)))
-    return Point(u, log_ratio, velocity, measures, change, error, end.count)
+    return Point(u, log_ratio, velocity, measures, change, error, end.taken)

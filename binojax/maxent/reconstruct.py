@@ -28,13 +28,13 @@ class Answer(NamedTuple):
 
 
 class Record(NamedTuple):
-    """The search's own results. `node_log_ratios` is for Bryan's rule."""
+    """The search's own results. `nodes` holds what Bryan's rule averaged."""
 
     status: Array
     is_default: Array
     measures: Measures
     path: Array
-    node_log_ratios: Array | None
+    nodes: tuple[Array, Measures, Array] | None
 
 
 def precise(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -56,12 +56,12 @@ def in_turn_on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
 def _search(basis: Basis, problem: Problem, rule: Rule) -> tuple[Answer, Record]:
     dual = reduce(basis, problem)
     point, is_default, status, path = search(dual, rule)
-    answer, node_log_ratios = Answer(point.log_ratio, point.measures.log_alpha), None
+    answer, nodes = Answer(point.log_ratio, point.measures.log_alpha), None
     if isinstance(rule, Bryan):
         log_alphas, log_widths = bryan.nodes(problem, point.measures)
         points = bryan.solve_nodes(dual, point, log_alphas)
-        answer = Answer(*bryan.average(points.log_ratio, points.measures, log_widths))
-        node_log_ratios = points.log_ratio
+        nodes = (points.log_ratio, points.measures, log_widths)
+        answer = Answer(*bryan.average(*nodes))
         status = jnp.where(jnp.isfinite(points.error.sum()), status, int(Status.failed))
 
     # The search never forms a residual, so check its chi2 against the whole problem.
@@ -70,7 +70,7 @@ def _search(basis: Basis, problem: Problem, rule: Rule) -> tuple[Answer, Record]
     rounding = 50 * jnp.finfo(length.dtype).eps * jnp.linalg.norm(problem.data)
     agrees = jnp.abs(jnp.linalg.norm(residual) - length) <= 1e-3 * (length + 1) + rounding
     status = jnp.where(agrees | (status == int(Status.unreachable)), status, int(Status.failed))
-    return answer, Record(status, is_default, point.measures, path, node_log_ratios)
+    return answer, Record(status, is_default, point.measures, path, nodes)
 
 
 @jax.custom_jvp
@@ -92,12 +92,10 @@ def reconstruct(basis: Basis, problem: Problem, rule: Rule) -> tuple[Answer, Rec
 def _tangent(
     basis: Basis, inputs: tuple[Problem, Rule], changes: Any, answer: Answer, record: Record
 ) -> Answer:
-    def averaged(problem: Problem, rule: Rule) -> Answer:
+    def at_nodes(log_ratios: Array, problem: Problem, rule: Rule) -> tuple[Any, ...]:
         log_alphas, log_widths = bryan.nodes(problem, record.measures)
-        at_nodes = lax.map(
-            lambda node: follow(basis, problem, *node), (log_alphas, record.node_log_ratios)
-        )
-        return Answer(*bryan.average(*at_nodes, log_widths))
+        at_node = jax.checkpoint(lambda node: follow(basis, problem, *node))
+        return *lax.map(at_node, (log_alphas, log_ratios)), log_widths
 
     def gap(problem: Problem, rule: Rule, log_alpha: Array) -> Array:
         _, measures = follow(basis, problem, log_alpha, answer.log_ratio)
@@ -111,7 +109,10 @@ def _tangent(
         log_alpha -= (value - lax.stop_gradient(value)) / jnp.where(record.is_default, 1, rate)
         return Answer(follow(basis, problem, log_alpha, answer.log_ratio)[0], log_alpha)
 
-    return eqx.filter_jvp(averaged if isinstance(inputs[1], Bryan) else at_root, inputs, changes)[1]
+    if record.nodes is None:
+        return eqx.filter_jvp(at_root, inputs, changes)[1]
+    _, node_changes = eqx.filter_jvp(partial(at_nodes, record.nodes[0]), inputs, changes)
+    return Answer(*jax.jvp(bryan.average, record.nodes, node_changes)[1])
 
 
 @reconstruct.def_jvp
@@ -119,5 +120,7 @@ def _tangent(
 def _reconstruct_jvp(primals: Any, tangents: Any) -> Any:
     basis, *inputs = primals
     answer, record = reconstruct(*primals)
-    change = at_rank(_tangent, basis, tuple(inputs), tuple(tangents[1:]), answer, record)
+    # Recomputing in the backward pass is cheaper than keeping matrices for every possible rank.
+    tangent = jax.checkpoint(partial(at_rank, _tangent), prevent_cse=False)
+    change = tangent(basis, tuple(inputs), tuple(tangents[1:]), answer, record)
     return (answer, record), (change, jax.tree.map(lambda _: None, record))

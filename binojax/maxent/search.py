@@ -90,7 +90,9 @@ def _next_log_alpha(here: _Mark, gap: Gap, state: _State) -> Array:
     progress = jnp.abs(here.gap) < jnp.abs(state.previous.gap)
     inside = jnp.where((low < root) & (root < high) & progress, root, (low + high) / 2)
     aims = gap.exact & (derivative > 0) & ~state.looking
-    stride = jnp.where(aims, jnp.minimum(jnp.abs(here.gap / derivative), state.stride), state.stride)
+    stride = jnp.where(
+        aims, jnp.minimum(jnp.abs(here.gap / derivative), state.stride), state.stride
+    )
     down = state.looking | jnp.isinf(low)
     outside = here.log_alpha + jnp.where(down, -stride, stride)
     return jnp.where(down | jnp.isinf(high), outside, inside)

@@ -116,14 +116,13 @@ def _solve_all(
     if sigma is not None and sigma_axis == 0:
         if sigma.shape[1] > 1:
             # Each spectrum has its own whitened matrix, so only one is held at a time.
-            shared = default if default_axis is None else None
-            own = (data, sigma, default if default_axis == 0 else None)
-            return lax.map(lambda row: one(*row[:2], shared if row[2] is None else row[2]), own)
+            if default is not None:
+                default = jnp.broadcast_to(default, (len(data), matrix.shape[1]))
+            return lax.map(lambda row: one(*row), (data, sigma, default))
         sigma = sigma[:, 0]
-    axes = Solution._make([0] * len(Solution._fields))._replace(  # type: ignore[arg-type]
-        sigma=0 if sigma is None else sigma_axis  # type: ignore[arg-type]
-    )
-    return jax.vmap(one, (0, sigma_axis, default_axis), axes)(data, sigma, default)
+    axes: dict[str, Any] = dict.fromkeys(Solution._fields, 0)
+    axes["sigma"] = 0 if sigma is None else sigma_axis
+    return jax.vmap(one, (0, sigma_axis, default_axis), Solution(**axes))(data, sigma, default)
 
 
 def _solve_one(
@@ -147,7 +146,9 @@ def _solve_one(
     default = jnp.broadcast_to(default, matrix.shape[1:])
     # rho is measured in units of the default's mean, so that float32 copes with any units.
     unit = lax.stop_gradient(jnp.mean(default))
-    valid = jnp.all(default > 0) & jnp.all(jnp.diagonal(sigma) > 0 if sigma.ndim == 2 else sigma > 0)
+    valid = jnp.all(default > 0) & jnp.all(
+        jnp.diagonal(sigma) > 0 if sigma.ndim == 2 else sigma > 0
+    )
     if not isinstance(rule, Rule):
         valid &= (rule > 0) & jnp.isfinite(rule)
         rule = Fixed(jnp.log(rule) + jnp.log(unit))

@@ -1,0 +1,113 @@
+"""How well a reconstruction is known: from the posterior's curvature, or by resampling."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from binojax.errors import InputError
+from binojax.maxent import checks
+from binojax.maxent.problem import colour, whiten
+from binojax.maxent.reconstruct import precise
+from binojax.maxent.solution import Solution
+from binojax.maxent.solver import solve
+
+MAX_DRAWS = 10_000
+
+
+class Integrals(NamedTuple):
+    value: Array
+    sd: Array
+
+
+class Band(NamedTuple):
+    """Limits for each bin, and the resampled solutions that they came from, one a row."""
+
+    low: Array
+    high: Array
+    draws: Array
+
+
+def _matrix_of(solution: Solution, matrix: ArrayLike) -> Any:
+    values = checks.as_real("matrix", matrix)
+    if solution.rho.ndim != 1:
+        raise InputError("this takes the solution of one spectrum; use vmap for a batch")
+    shape = (len(solution.fit), len(solution.rho))
+    if values.shape != shape:
+        raise InputError(f"matrix has shape {values.shape}, but the solution is for {shape}")
+    return values.astype(solution.rho.dtype)
+
+
+@jax.jit
+@precise
+def _spread(matrix: Array, solution: Solution, weights: Array) -> Array:
+    """A matrix whose rows' inner products are the covariances of `weights @ rho`."""
+    root = jnp.sqrt(solution.rho / solution.alpha)[None]
+    # The posterior precision of rho / root is 1 + W.T W. QR keeps the digits that a Woodbury
+    # subtraction would lose where the data are much stronger than the prior.
+    rows = jnp.linalg.qr(whiten(matrix, solution.sigma) * root, mode="r")
+    basis, _ = jnp.linalg.qr(jnp.concatenate([rows.T, jnp.eye(len(rows), dtype=rows.dtype)]))
+    padded = jnp.pad(weights * root, ((0, 0), (0, len(rows))))
+    spread = padded - (padded @ basis) @ basis.T
+    # At an infinite alpha the formula says zero, which the data do not support.
+    return jnp.where(jnp.isfinite(solution.alpha), spread, jnp.nan)
+
+
+def covariance(matrix: ArrayLike, solution: Solution) -> Array:
+    """The inverse of alpha diag(1/rho) + W.T W, with W the matrix divided by the noise."""
+    unknowns = solution.rho.shape[-1]
+    checks.check_size(unknowns, unknowns)
+    identity = jnp.eye(unknowns, dtype=solution.rho.dtype)
+    spread = _spread(_matrix_of(solution, matrix), solution, identity)
+    return jnp.matmul(spread, spread.T, precision="highest")
+
+
+def integrals(matrix: ArrayLike, solution: Solution, weights: ArrayLike) -> Integrals:
+    """`weights @ rho` and its posterior sd, for one row of weights or several.
+
+    For the integral over a region, the weights are the cells' widths inside it and zero outside.
+    """
+    values = _matrix_of(solution, matrix)
+    rows = checks.as_real("weights", weights)
+    if rows.ndim not in (1, 2) or rows.shape[-1] != len(solution.rho):
+        raise InputError(f"weights has shape {rows.shape}; a row needs {len(solution.rho)} values")
+    checks.check_values("weights", rows, solution.rho.dtype)
+    rows = jnp.asarray(rows, solution.rho.dtype)
+    sd = jnp.linalg.norm(_spread(values, solution, jnp.atleast_2d(rows)), axis=1)
+    return Integrals(rows @ solution.rho, sd.reshape(rows.shape[:-1]))
+
+
+def resample(
+    matrix: ArrayLike, solution: Solution, key: Array, draws: int = 100, level: float = 0.95
+) -> Band:
+    """Add fresh noise to the fit, solve again at the same alpha, and see how far rho moves.
+
+    Distances are taken from rho itself, not from the draws' mean, so the band also holds the
+    smoothing that a second reconstruction adds: an estimate of what the first one lost.
+    """
+    values = _matrix_of(solution, matrix)
+    if not 2 <= draws <= MAX_DRAWS:
+        raise InputError(f"draws is {draws}; it must be from 2 to {MAX_DRAWS:,}")
+    if not 0 < level < 1:
+        raise InputError(f"level is {level}; it must be between 0 and 1")
+    if checks.is_known(solution) and not np.isfinite(solution.alpha):
+        raise InputError("only a solution with a finite alpha can be resampled")
+    data = _noisy_fits(solution, key, draws)
+    again = solve(values, data, solution.sigma, solution.default, solution.alpha).rho
+    return _band(solution.rho, again, level)
+
+
+@partial(jax.jit, static_argnums=2)
+def _noisy_fits(solution: Solution, key: Array, draws: int) -> Array:
+    noise = jax.random.normal(key, (draws, len(solution.fit)), solution.fit.dtype)
+    return solution.fit[None] + colour(noise, solution.sigma)
+
+
+@jax.jit
+def _band(rho: Array, draws: Array, level: float) -> Band:
+    reach = jnp.nanquantile(jnp.abs(draws - rho[None]), level, axis=0).astype(rho.dtype)
+    return Band(jnp.maximum(rho - reach, 0), rho + reach, draws)
