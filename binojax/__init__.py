@@ -9,6 +9,7 @@ from typing import Any
 _SUBPACKAGES = ("maxent",)
 _NAMES_BY_MODULE = {
     "cache": ("enable_cache",),
+    "deconvolution.compare": ("compare", "Comparison"),
     "deconvolution.fit": ("fit",),
     "deconvolution.result": ("Fit", "Interval", "Result"),
     "errors": ("InputError",),

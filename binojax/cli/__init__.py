@@ -4,11 +4,15 @@ import sys
 
 import typer
 
+from binojax.cli.fit import fit
 from binojax.cli.maxent import maxent
+from binojax.cli.simulate import simulate
 from binojax.cli.status import BAD_INPUT, complain
 from binojax.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(fit)
+app.command()(simulate)
 app.command()(maxent)
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from binojax.deconvolution.bands import band_samples
+from binojax.errors import InputError
 from binojax.model.spectrum import Spectrum
 
 INTERVAL = 0.95
@@ -72,6 +73,9 @@ class Fit:
     map: dict[str, np.ndarray]
     curves: Curves
 
+    def __repr__(self) -> str:
+        return f"<Fit of {self.peaks} peaks: F = {self.free_energy:.2f}>"
+
     @cached_property
     def peak_table(self) -> list[dict[str, Interval]]:
         """One entry a peak, by rising centre."""
@@ -115,6 +119,16 @@ class Result:
         return not self.faults
 
     @property
+    def families(self) -> dict[str, str]:
+        """The names of the shape, the background and the noise."""
+        peak, terms = self.model["peak"], self.model["background"]
+        return {
+            "shape": peak["shape"] + (f" ×{peak['lines']}" if "lines" in peak else ""),
+            "background": "+".join(f"{term['kind']}{term.get('degree', '')}" for term in terms),
+            "noise": self.model["noise"]["kind"],
+        }
+
+    @property
     def free_energy(self) -> dict[int, float]:
         return {peaks: fit.free_energy for peaks, fit in self.fits.items()}
 
@@ -141,10 +155,84 @@ class Result:
         """The best K's peaks, by rising centre."""
         return self.best.peak_table
 
+    def with_peaks(self, peaks: int | None) -> Fit:
+        """The fit with that many peaks, or the best."""
+        if peaks is not None and peaks not in self.fits:
+            raise InputError(f"K={peaks!r} was not fitted; choose from {list(self.fits)}")
+        return self.best if peaks is None else self.fits[peaks]
+
+    @property
+    def component_names(self) -> list[str]:
+        return list(self.model.get("component", {}))
+
+    @property
+    def components(self) -> dict[str, dict[str, Interval]]:
+        """The best fit's named components, with the quantities that a peak has."""
+        return {
+            name: {key: self.best.parameter_table[f"{name}.{key}"] for key in PEAK_QUANTITIES}
+            | {
+                key.partition(".")[2]: one
+                for key, one in self.best.parameter_table.items()
+                if key.startswith(f"{name}.")
+            }
+            for name in self.component_names
+        }
+
+    @property
+    def lines(self) -> dict[int | str, dict[str, Interval]]:
+        """The peaks by their numbers from 1, and then the named components."""
+        return dict([*enumerate(self.peaks, 1), *self.components.items()])
+
+    @property
+    def parameters(self) -> dict[str, Interval]:
+        """Those of the best fit's background and noise."""
+        table, named = self.best.parameter_table, self.component_names
+        return {key: one for key, one in table.items() if key.partition(".")[0] not in named}
+
+    def _by_component(self, values: dict[str, np.ndarray], quantity: Any) -> np.ndarray:
+        """A function of one component's values, with the peaks and then the named on a last axis."""
+        named = [quantity(values, f"{name}.")[..., None] for name in self.component_names]
+        return np.concatenate([quantity(values, ""), *named], -1)
+
+    def _areas(self) -> list[np.ndarray]:
+        return [self._by_component(one, _area) for one in (self.best.samples, self.best.map)]
+
+    @cached_property
+    def areas(self) -> dict[int | str, dict[str, Interval]]:
+        """For each peak (by its number from 1) and named component: its `share` of the total area,
+        and the `ratio` of its area to that of the largest. Both are taken sample by sample."""
+        if not self.lines:
+            return {}
+        drawn, modal = self._areas()
+        largest = np.abs(drawn.mean((0, 1))).argmax()
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return {
+                label: {
+                    "share": Interval.of(*(one[..., i] / one.sum(-1) for one in (drawn, modal))),
+                    "ratio": Interval.of(
+                        *(one[..., i] / one[..., largest] for one in (drawn, modal))
+                    ),
+                }
+                for i, label in enumerate(self.lines)
+            }
+
+    @cached_property
+    def centroid(self) -> Interval | None:
+        """The area-weighted mean of every line's centre. None if there are no lines."""
+        if not self.areas:
+            return None
+        centers = (self._by_component(one, _center) for one in (self.best.samples, self.best.map))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            drawn, modal = (
+                (area * center).sum(-1) / area.sum(-1)
+                for area, center in zip(self._areas(), centers, strict=True)
+            )
+        return Interval.of(drawn, modal)
+
     @cached_property
     def bands(self) -> list[dict[str, Any]]:
         """The best fit's lines: groups of components that do not resolve from each other."""
-        named = list(self.model.get("component", {}))
+        named = self.component_names
         return [
             {"components": members} | {name: Interval.of(*one) for name, one in values.items()}
             for members, values in band_samples(self.best.samples, self.best.map, named)
@@ -160,6 +248,18 @@ class Result:
             "reduced_chi2": total / max(len(residual) - self.best.parameters, 1),
             "residual_correlation": float(residual[1:] @ residual[:-1]) / total,
         }
+
+    def __repr__(self) -> str:
+        best = self.best_peaks
+        return (
+            f"<Result of {self.spectrum.name!r}: K={best} with probability"
+            f" {self.probability[best]:.3f}{'' if self.converged else ', not converged'}>"
+        )
+
+    def _repr_html_(self) -> str:
+        from binojax.report.page import notebook_html
+
+        return notebook_html(self)
 
     def summary(self) -> Any:
         """The readable tables. They print, and display in a notebook."""
@@ -178,3 +278,25 @@ class Result:
         from binojax.io.results import save
 
         save(self, path, overwrite)
+
+    def report(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write the stored result, CSV tables, figures and an HTML page into `folder`."""
+        from binojax.report.folder import write_report
+
+        write_report(self, folder, overwrite)
+
+
+def _area(values: dict[str, np.ndarray], prefix: str) -> np.ndarray:
+    return values[f"{prefix}area"]
+
+
+def _center(values: dict[str, np.ndarray], prefix: str) -> np.ndarray:
+    """A multiplet's `center` is its first line's, so its other lines are weighed in here."""
+    splitting = f"{prefix}splitting"
+    lines = [
+        (values[name], values[f"{prefix}ratio{name.removeprefix(splitting)}"])
+        for name in values
+        if name.startswith(splitting) and "." not in name.removeprefix(prefix)
+    ]
+    moment = sum(offset * ratio for offset, ratio in lines)
+    return values[f"{prefix}center"] + moment / (1 + sum(ratio for _, ratio in lines))

@@ -1,0 +1,61 @@
+"""Change a model's families by name, keeping the priors that still apply."""
+
+from typing import Any
+
+from binojax.model.model import Model
+from binojax.model.shapes import Multiplet
+from binojax.model.term import Setting, Term
+
+# The split and the Doniach-Sunjic shapes mean different things by this name.
+_NOT_PORTABLE = ("asymmetry",)
+
+
+def _portable(old: Term, new: Term) -> dict[str, Setting]:
+    same = type(getattr(old, "line", old)) is type(getattr(new, "line", new))
+    return {
+        name: setting
+        for name, setting in old.settings.items()
+        if name in (*new.parameters, *new.aliases()) and (same or name not in _NOT_PORTABLE)
+    }
+
+
+def _inheriting(old: Term | None, new: Term) -> Any:
+    return new if old is None else new.with_settings(_portable(old, new))
+
+
+def _backgrounds(old: tuple[Term, ...], new: tuple[Term, ...]) -> tuple[Term, ...]:
+    """Each new term takes over from an old one: of its own kind if there is one, else any that
+    has priors for it, as a constant has for a line and an arctan step for an erf."""
+    unused, sources = list(old), {}
+    for matches in (lambda one, term: type(one) is type(term), _portable):
+        for index, term in enumerate(new):
+            source = next((one for one in unused if matches(one, term)), None)
+            if source is not None and index not in sources:
+                sources[index] = source
+                unused.remove(source)
+    return tuple(_inheriting(sources.get(index), term) for index, term in enumerate(new))
+
+
+def override(
+    model: Model,
+    shape: str | None = None,
+    background: str | None = None,
+    noise: str | None = None,
+    absorption: str | None = None,
+    dips: bool | None = None,
+) -> Model:
+    """`model` with whatever is given here in place of its own. Named components stay as they are."""
+    named = Model(shape, background, noise, absorption=absorption)
+    changes: dict[str, Any] = {
+        "absorption": named.absorption or model.absorption,
+        "dips": model.dips if dips is None else dips,
+    }
+    if peak := named.peak:
+        if isinstance(model.peak, Multiplet):
+            peak = Multiplet(peak, model.peak.lines)
+        changes |= {"peak": _inheriting(model.peak, peak), "open_shape": False}
+    if named.background:
+        changes["background"] = _backgrounds(model.background or (), named.background)
+    if named.noise:
+        changes["noise"] = _inheriting(model.noise, named.noise)
+    return model.replace(**changes)
