@@ -174,13 +174,12 @@ def _fit_file(job: _Job, file: Path, folder: Path | None) -> "Outcome":
             from binojax.report.folder import write_report
 
             write_report(results[label], place, job.options["overwrite"], _source(job, file))
+            print(f"binojax: wrote {place / names.PAGE}", file=sys.stderr)
     comparison = bj.compare(results) if len(results) > 1 else None
     if folder and comparison:
         from binojax.report.csv_tables import write_comparison
 
         write_comparison(folder / names.COMPARISON, comparison)
-    for place in filter(None, places.values()):
-        print(f"binojax: wrote {place / names.PAGE}", file=sys.stderr)
     return (comparison.best if comparison else results[label]), comparison
 
 

@@ -1,14 +1,14 @@
 """`binojax simulate`."""
 
 import json
-import math
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import binojax as bj
-from binojax.cli import modelling, reading
+from binojax.cli import modelling
+from binojax.cli.maxent import _parse_grid
 from binojax.errors import InputError
 from binojax.io.atomic import prepare_folder
 
@@ -19,7 +19,7 @@ def _option(metavar: str, text: str, *flags: str, **limits: Any) -> Any:
 
 def simulate(
     context: typer.Context,
-    grid: Annotated[str, _option("LO:HI:N", "N even steps of x, with both ends.", "--x", "--grid")],
+    grid: Annotated[str, _option("LO:HI:N", "N evenly spaced x, with both ends.", "--grid", "--x")],
     out: Annotated[Path, _option("FILE.csv", "Where the spectrum goes.")],
     peaks: Annotated[
         int | None, _option("K", "How many peaks, unless --true lists them.", min=0)
@@ -45,7 +45,7 @@ def simulate(
     recipe, *others = modelling.recipes(context.params).values()
     if others:
         raise InputError("simulate takes one model: one file, and one name for each part")
-    low, high, points = _parse_grid(grid)
+    low, high, points = _parse_grid(grid)  # type: ignore[misc]
     truth = _parse_truth(true or [])
     if out.is_dir():
         raise InputError(f"{out} is a folder; --out takes a file, such as {out / 'spectrum.csv'}")
@@ -59,7 +59,7 @@ def simulate(
     from binojax.model.spectrum import require_size
     from binojax.report.text import plain
 
-    require_size(points, "--x")
+    require_size(points, "--grid")
     bj.enable_cache()
     x = np.linspace(low, high, points)
     drawn = bj.simulate(
@@ -74,15 +74,6 @@ def simulate(
     for name, one in drawn.truth.items():
         if np.size(one):
             print(f"  {plain(name)} = {', '.join(f'{value:.7g}' for value in np.ravel(one))}")
-
-
-def _parse_grid(text: str) -> tuple[float, float, int]:
-    ends, _, count = text.rpartition(":")
-    if ":" in ends and count.isdecimal() and int(count) >= 2:
-        low, high = reading.parse_range(ends, "--x")
-        if -math.inf < low < high < math.inf:
-            return low, high, int(count)
-    raise InputError(f"--x takes LO:HI:N, rising and with N at least 2, not {text!r}")
 
 
 def _parse_truth(texts: list[str]) -> dict[str, Any]:

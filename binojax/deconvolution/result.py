@@ -190,7 +190,7 @@ class Result:
         return {key: one for key, one in table.items() if key.partition(".")[0] not in named}
 
     def _by_component(self, values: dict[str, np.ndarray], quantity: Any) -> np.ndarray:
-        """A function of one component's values, with the peaks and then the named on a last axis."""
+        """`quantity` of each peak and then each named component, along a last axis."""
         named = [quantity(values, f"{name}.")[..., None] for name in self.component_names]
         return np.concatenate([quantity(values, ""), *named], -1)
 
@@ -250,11 +250,9 @@ class Result:
         }
 
     def __repr__(self) -> str:
-        best = self.best_peaks
-        return (
-            f"<Result of {self.spectrum.name!r}: K={best} with probability"
-            f" {self.probability[best]:.3f}{'' if self.converged else ', not converged'}>"
-        )
+        from binojax.report.sections import headline
+
+        return f"<Result: {headline(self)}>"
 
     def _repr_html_(self) -> str:
         from binojax.report.page import notebook_html

@@ -44,7 +44,7 @@ def override(
     absorption: str | None = None,
     dips: bool | None = None,
 ) -> Model:
-    """`model` with whatever is given here in place of its own. Named components stay as they are."""
+    """`model` with whatever is given here in place of its own. Named components stay."""
     named = Model(shape, background, noise, absorption=absorption)
     changes: dict[str, Any] = {
         "absorption": named.absorption or model.absorption,

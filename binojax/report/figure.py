@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from binojax.deconvolution.result import Fit, Result
@@ -88,9 +89,8 @@ def _draw_fit(axes: Axes, result: Result, fit: Fit) -> None:
         tip = np.abs(part).argmax()
         axes.annotate(
             short(label, 24),
-            (x[tip], alone[tip]),
-            xytext=(0, -11 if dips else 11),
-            textcoords="offset points",
+            (x[tip], (alone[tip] + base[tip]) / 2),
+            path_effects=[withStroke(linewidth=3, foreground="white")],
             ha="center",
             va="center",
             color=tint,
@@ -98,7 +98,7 @@ def _draw_fit(axes: Axes, result: Result, fit: Fit) -> None:
             **LITERAL,
         )
     at, best, low, high = _outline(x, curves.fit, curves.low, curves.high)
-    axes.plot(at, best, color=ANSWER, linewidth=1.5, label="fit")
+    axes.plot(at, best, color=ANSWER, linewidth=1.5, label="fit (MAP)")
     axes.fill_between(at, low, high, color=ANSWER, alpha=0.3, lw=0, zorder=2, label="95% band")
     axes.plot(*_outline(x, base), "--", color="black", linewidth=0.8, label="background")
     axes.margins(x=0.01, y=0.08)

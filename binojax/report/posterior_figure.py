@@ -65,7 +65,7 @@ def plot_posterior(result: Result) -> Canvas:
         axes.spines["left"].set_visible(False)
         if is_fixed(interval.mean, interval.sd) or not math.isfinite(interval.sd):
             words = f"fixed at {interval.mean:.7g}" if math.isfinite(interval.sd) else "not finite"
-            axes.text(0.5, 0.5, words, ha="center", color=CONTEXT, fontsize=9)
+            axes.text(0.5, 0.5, words, ha="center", color=CONTEXT, transform=axes.transAxes)
             axes.set_xticks([])
             continue
         drawn = drawn[np.isfinite(drawn)]

@@ -10,7 +10,7 @@ from binojax.deconvolution.compare import Comparison
 from binojax.deconvolution.result import PEAK_QUANTITIES, Interval, Result
 from binojax.report.text import chance, component_label, counted, limits, plain, rounded, with_error
 
-_TWO_LINES = "mean ± sd, over the central 95%"
+_TWO_LINES = "mean ± sd, and below it the central 95%"
 _CLEAR_WIN = 3.0
 # Goodness of fit is remarked on beyond this many of its standard errors.
 _REMARKABLE = 4
@@ -133,7 +133,8 @@ def _lines(result: Result) -> list[Section]:
         note = f"Overall centroid: {with_error(centroid.mean, centroid.sd)} ({limits(centroid)})."
         header = ("", "share of the total", "ratio to the largest")
         table = _table("Areas", areas, ("share", "ratio"))
-        sections.append(table._replace(header=header, notes=[note]))
+        cells = [[cell.removesuffix("\nfixed") for cell in row] for row in table.rows]
+        sections.append(table._replace(header=header, rows=cells, notes=[note]))
     return sections
 
 

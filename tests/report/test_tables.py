@@ -1,0 +1,118 @@
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from binojax.report.record import record
+from binojax.report.text import with_error
+
+NAMED = "_Fe $K_$ <b>[red]"
+
+
+@pytest.mark.parametrize(
+    ("value", "error", "text"),
+    [
+        (7112.12345, 0.0123, "7112.123 ± 0.012"),
+        (1234.5, 321.0, "1230 ± 320"),
+        (1.0, 0.0996, "1.00 ± 0.10"),
+        (-0.0001, 0.5, "0.00 ± 0.50"),
+        (1.23456e-12, 2.2e-15, "1.2346e-12 ± 2.2e-15"),
+        (9.87654e12, 1.5e9, "9.8765e+12 ± 1.5e+09"),
+        (1.5, 1e-17, "1.5"),
+        (0.0, 0.0, "0"),
+        (2.0, math.inf, "2 ± inf"),
+        (math.nan, math.nan, "nan"),
+    ],
+)
+def test_a_value_is_rounded_to_its_error(value, error, text):
+    assert with_error(value, error) == text
+
+
+def test_the_summary_holds_every_part(peaks):
+    text = str(replace(peaks, choices={"noise": "the scatter is binomial"}).summary())
+    center = peaks.peaks[0]["center"]
+    for part in (
+        "incident is column 2",
+        "noise: the scatter is binomial",
+        "gamma(shape=10, scale=160)",
+        "1187.94 ± 0.01",
+        f"{center.mean:.4f} ± {center.sd:.4f}",
+        f"{center.low:.4f} to {center.high:.4f}",
+        "Overall centroid: 0.747",
+        "constant.level",
+        "Reduced chi-square 1.059",
+        "precision of peak 2 lies far out",
+    ):
+        assert part in text
+    assert text.endswith("observable_1000.csv: 3 peaks, with probability 0.998")
+    assert "K counts components" not in text
+    assert "Not converged" not in text
+    assert repr(peaks) == "<Result: observable_1000.csv: 3 peaks, with probability 0.998>"
+
+
+def test_the_summary_gives_its_doubts(dips, peaks):
+    text = str(dips.summary())
+    assert "K counts components here, not lines: 4 components make up 3 bands" in text
+    assert "K=3: too few round trips" in text
+    assert "--max-sweeps 6000" in text
+    assert "The largest K tried is the best" in text
+    assert text.endswith("(NOT CONVERGED)")
+    flat = str(replace(peaks, fits={0: peaks.fits[0]}).summary())
+    assert "scatter more than the model allows" in flat
+    assert "residuals have structure" in flat
+    assert flat.endswith("no peaks, the only number tried")
+
+
+def test_labels_stay_text(dips):
+    summary = replace(dips, spectrum=replace(dips.spectrum, name="[/b]\x1b[2J")).summary()
+    assert NAMED in str(summary)
+    assert "[/b]?[2J" in str(summary)
+    assert "&lt;b&gt;[red]" in summary._repr_html_()
+    assert "<b>" not in summary._repr_html_()
+
+
+def test_a_narrow_terminal_cuts_no_number(dips, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "50")
+    text = str(dips.summary())
+    assert max(map(len, text.splitlines())) <= 50
+    assert "…" not in text
+
+
+def test_ratios_and_centroid_come_from_the_samples(dips):
+    samples = dips.best.samples
+    area, center = (
+        np.concatenate([samples[key], samples[f"{NAMED}.{key}"][..., None]], -1)
+        for key in ("area", "center")
+    )
+    centroid = np.average(center, -1, area)
+    assert dips.centroid[:2] == pytest.approx((centroid.mean(), centroid.std()), rel=1e-9)
+    ratio = area[..., 3] / area[..., 0]
+    assert dips.areas[NAMED]["ratio"].high == pytest.approx(np.quantile(ratio, 0.975))
+    assert sum(one["share"].mean for one in dips.areas.values()) == pytest.approx(1)
+    assert list(dips.parameters) == ["linear.level", "linear.slope", "noise.sigma"]
+
+
+def test_the_centroid_counts_a_doublets_second_line(peaks):
+    def doubled(values):
+        ones = np.ones_like(values["center"])
+        return values | {"splitting": 0.3 * ones, "ratio": 0.5 * ones}
+
+    fit = replace(peaks.best, samples=doubled(peaks.best.samples), map=doubled(peaks.best.map))
+    assert replace(peaks, fits={3: fit}).centroid.mean == pytest.approx(peaks.centroid.mean + 0.1)
+
+
+def test_the_record_is_strict_json(peaks, dips):
+    impossible = replace(peaks.fits[0], free_energy=math.inf)
+    result = replace(peaks, fits=peaks.fits | {0: impossible})
+    found = json.loads(json.dumps(record(result), allow_nan=False))
+    assert (found["best_peaks"], found["noise"], found["points"]) == (3, "binomial", 301)
+    assert (found["models"][0]["free_energy"], found["models"][0]["probability"]) == (None, 0)
+    assert found["peaks"][1]["area"] == peaks.peaks[1]["area"]._asdict()
+    assert "impossible" in str(result.summary())
+
+    found = json.loads(json.dumps(record(dips), allow_nan=False))
+    assert (found["dips"], found["converged"]) == (True, False)
+    assert [band["components"] for band in found["bands"]] == [[1], [2, 3], [NAMED]]
+    assert found["components"][NAMED]["fwhm"]["mean"] == 1.5
