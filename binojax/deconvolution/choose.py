@@ -1,13 +1,269 @@
-def choose(spectrum, model, wanted, executor):
-    noise = model.noise or ("binomial" if spectrum.quantity == "absorbed" else "gaussian")
-    model = model.replace(
-        peak=model.peak or "gaussian", background=model.background or "constant", noise=noise
+"""Choose whatever the user left open: the noise, the line shape and the background."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from binojax.deconvolution import scatter
+from binojax.deconvolution.problem import Problem
+from binojax.deconvolution.screen import Screen, Trial
+from binojax.execution import Executor
+from binojax.model.counting import BetaBinomial, Binomial, NegativeBinomial, Poisson
+from binojax.model.distributions import make
+from binojax.model.model import Model
+from binojax.model.noise import CorrelatedNoise, GaussianNoise
+from binojax.model.scales import Scales
+from binojax.model.shapes import SHAPES, Multiplet, Shape, Split
+from binojax.model.spectrum import Spectrum
+
+CLEAR_WIN = 3.0
+
+
+class Family(NamedTuple):
+    """The rich model with `held` parameters fixed. `rank` orders families by simplicity."""
+
+    name: str
+    rank: int
+    held: dict[str, float]
+    scaling: str = "constant"
+
+
+_SHAPES = (
+    Family("gaussian", 0, {"eta": 0, "asymmetry": 0}),
+    Family("lorentzian", 0, {"eta": 1, "asymmetry": 0}),
+    Family("pseudo-voigt", 1, {"asymmetry": 0}),
+    Family("split", 2, {}),
+)
+_RICH_BACKGROUND = "polynomial4+exponential+shirley+arctan"
+_PARTS = {
+    "constant": ("polynomial.level",),
+    "linear": ("polynomial.level", "polynomial.c1"),
+    **{
+        f"polynomial{degree}": (
+            "polynomial.level",
+            *(f"polynomial.c{n + 1}" for n in range(degree)),
+        )
+        for degree in (2, 3, 4)
+    },
+    "exponential": ("exponential.amplitude", "exponential.rate"),
+    "shirley": ("shirley.strength",),
+    "arctan": ("arctan.height", "arctan.center", "arctan.width"),
+}
+
+
+def _background(name: str) -> Family:
+    used = {parameter for part in name.split("+") for parameter in _PARTS[part]}
+    unused = {parameter for part in _PARTS.values() for parameter in part} - used
+    return Family(name, len(used), dict.fromkeys(sorted(unused), 0.0))
+
+
+_BACKGROUNDS = tuple(
+    map(
+        _background,
+        [
+            *("constant", "linear", "polynomial2", "polynomial3", "polynomial4"),
+            *("exponential", "constant+exponential"),
+            *("constant+shirley", "linear+shirley", "constant+arctan", "linear+arctan"),
+        ],
     )
-    return (
-        spectrum,
-        model.replace(
-            absorption=model.absorption
-            or ("clipped" if spectrum.quantity == "absorbed" else "none")
-        ),
-        {},
+)
+
+
+def _reshaped(peak: Shape | None, kind: type[Shape]) -> Shape:
+    """A shape of another kind that keeps the priors of `peak`."""
+    if isinstance(peak, Multiplet):
+        return Multiplet(kind(), peak.lines, **peak.settings)
+    return kind(**(peak.settings if peak else {}))
+
+
+class _Contest:
+    """Improves one aspect of the model at a time, with the others at their best so far."""
+
+    def __init__(
+        self,
+        spectrum: Spectrum,
+        model: Model,
+        noises: tuple[Family, ...],
+        most: int,
+        executor: Executor,
+    ):
+        self.spectrum, self.model = spectrum, model
+        self.options = {
+            "noise": noises,
+            "background": () if model.background else _BACKGROUNDS,
+            "shape": _SHAPES if model.open_shape or not model.peak else (),
+        }
+        self.options = {aspect: families for aspect, families in self.options.items() if families}
+        # A flexible start, so that a wrong shape or a slope does not pile up peaks from the outset.
+        first = {"noise": 0, "background": 1, "shape": 2}
+        self.chosen = {aspect: families[first[aspect]] for aspect, families in self.options.items()}
+        self.reasons: dict[str, str] = {}
+        self.screens = {
+            scaling: Screen(self._rich_problem(scaling), most, executor)
+            for scaling in {family.scaling for family in noises} or {"constant"}
+        }
+        self.trial = self._screen(self.chosen).best(self._held(self.chosen))
+        # An aspect is tried again while another has changed since.
+        pending = list(self.options)
+        for _ in range(3 * len(pending)):
+            if pending and self._improve(aspect := pending.pop(0)):
+                pending += [
+                    other for other in self.options if other != aspect and other not in pending
+                ]
+
+    def _rich_problem(self, scaling: str) -> Problem:
+        model, spectrum = self.model, self.spectrum
+        assert model.absorption
+        model = model.replace(background=model.background or _RICH_BACKGROUND)
+        if "shape" in self.options:
+            model = model.replace(peak=_reshaped(model.peak, Split))
+        if "noise" in self.options:
+            model = model.replace(noise=CorrelatedNoise(sigma=_error_factor(spectrum)))
+            if scaling == "counts":
+                spectrum = dataclasses.replace(
+                    spectrum, error=GaussianNoise(scaling).errors(spectrum)
+                )
+        scales = Scales.of(spectrum, self.model.absorption or "none")
+        return Problem(spectrum, model.completed(scales), scales)
+
+    def _screen(self, families: dict[str, Family]) -> Screen:
+        return self.screens[families["noise"].scaling if "noise" in families else "constant"]
+
+    @staticmethod
+    def _held(families: dict[str, Family]) -> dict[str, float]:
+        return {name: value for family in families.values() for name, value in family.held.items()}
+
+    def _attempt(self, aspect: str, family: Family) -> Trial:
+        families = self.chosen | {aspect: family}
+        held, screen = self._held(families), self._screen(families)
+        trial = screen.best(held, self.trial, tuple(self._held(self.chosen).keys() - held.keys()))
+        if family.name == "correlated":
+            residual = (self.spectrum.y - screen.mean(trial)) / np.asarray(
+                screen.problem.likelihood.data["error"]
+            )[: len(self.spectrum)]
+            if not scatter.correlation_shows_at_fine_scale(
+                residual, screen.value(trial, "noise.correlation")
+            ):
+                return trial._replace(free_energy=np.inf)
+        return trial
+
+    def _improve(self, aspect: str) -> bool:
+        families = self.options[aspect]
+        executor = self._screen(self.chosen).executor
+        trials = executor.map(lambda family: self._attempt(aspect, family), families)
+        costs = [trial.free_energy for trial in trials]
+        close = [index for index, cost in enumerate(costs) if cost <= min(costs) + CLEAR_WIN]
+        winner = min(close, key=lambda index: (families[index].rank, costs[index]))
+        changed = families[winner] != self.chosen[aspect]
+        self.chosen[aspect], self.trial = families[winner], trials[winner]
+        simpler = [
+            (cost, one.name)
+            for cost, one in zip(costs, families, strict=True)
+            if one.rank < families[winner].rank
+        ]
+        self.reasons[aspect] = f"nothing richer wins by {CLEAR_WIN:.0f} nats"
+        if simpler and np.isfinite(min(simpler)[0]):
+            self.reasons[aspect] = (
+                f"about {min(simpler)[0] - costs[winner]:.0f} nats better than anything simpler"
+            )
+        return changed
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self._screen(self.chosen).mean(self.trial)
+
+    def outcome(self) -> tuple[Model, dict[str, str]]:
+        model = self.model
+        if "shape" in self.chosen:
+            model = model.replace(
+                peak=_reshaped(model.peak, SHAPES[self.chosen["shape"].name]), open_shape=False
+            )
+        if "background" in self.chosen:
+            model = model.replace(background=self.chosen["background"].name)
+        return model, {
+            aspect: f"{one.name}: {self.reasons[aspect]}" for aspect, one in self.chosen.items()
+        }
+
+
+def _error_factor(spectrum: Spectrum) -> Any:
+    """The prior of the factor by which stated errors are off."""
+    return None if spectrum.error is None else make("loguniform", low=1e-3, high=1e3)
+
+
+def _gaussian_families(spectrum: Spectrum) -> tuple[Family, ...]:
+    white = {"noise.correlation": 0.0}
+    if spectrum.error is not None:
+        stated = Family("gaussian", 0, white | {"noise.sigma": 1.0})
+        return Family("gaussian", 1, white), stated, Family("correlated", 2, {})
+    could_scale = (
+        spectrum.quantity != "log_ratio" and spectrum.y.min() >= 0 and spectrum.censored is None
     )
+    scalings = ("constant", "counts")[: 1 + could_scale]
+    return tuple(
+        Family(name, rank + extra, held, scaling)
+        for name, rank, held in (("gaussian", 0, white), ("correlated", 2, {}))
+        for extra, scaling in enumerate(scalings)
+    )
+
+
+def _with_noise(
+    spectrum: Spectrum, model: Model, most: int, executor: Executor
+) -> tuple[Model, dict[str, str]]:
+    """Counts, if the data are whole numbers and scatter as counts do; else a Gaussian family."""
+    if spectrum.quantity == "absorbed" and spectrum.error is None:
+        spectrum.require_binomial()
+    whole, remark = scatter.may_be_counts(spectrum), ""
+    plain, dispersed = (
+        (Poisson, NegativeBinomial) if spectrum.incident is None else (Binomial, BetaBinomial)
+    )
+    if whole:
+        few, ratio = scatter.has_few_counts(spectrum), scatter.rough_dispersion(spectrum)
+        if few or 0.3 < ratio < 4:
+            contest = _Contest(spectrum, model.replace(noise=plain()), (), most, executor)
+            ratio, differs = scatter.dispersion(spectrum, contest.mean)
+            reason = f"the scatter's variance is {ratio:.2g} times that of counts"
+            if differs and few and ratio > 1:
+                contest = _Contest(spectrum, model.replace(noise=dispersed()), (), most, executor)
+            if not differs or (few and ratio > 1):
+                model, choices = contest.outcome()
+                return model, {
+                    "noise": f"{(dispersed if differs else plain).kind}: {reason}"
+                } | choices
+        remark = f"; the scatter's variance is {ratio:.2g} times that of counts"
+
+    contest = _Contest(spectrum, model, _gaussian_families(spectrum), most, executor)
+    model, choices = contest.outcome()
+    family = contest.chosen["noise"]
+    if whole and family.name == "gaussian" and family.scaling == "counts" and ratio > 1:
+        return model.replace(noise=dispersed()), choices | {
+            "noise": dispersed.kind + ":" + remark[1:]
+        }
+    kind = CorrelatedNoise if family.name == "correlated" else GaussianNoise
+    noise = kind(family.scaling, sigma=family.held.get("noise.sigma", _error_factor(spectrum)))
+    if family.scaling == "counts":
+        remark += "; it grows with the signal as that of counts does"
+    return model.replace(noise=noise), choices | {"noise": choices["noise"] + remark}
+
+
+def choose(
+    spectrum: Spectrum, model: Model, most: int, executor: Executor
+) -> tuple[Spectrum, Model, dict[str, str]]:
+    """The spectrum as the noise model sees it, the model with every family named, and the reasons."""
+    if isinstance(model.noise, Binomial) and spectrum.quantity == "log_ratio":
+        spectrum.require_binomial()
+        spectrum = dataclasses.replace(
+            spectrum, y=None, quantity="transmitted", y_label="absorbed fraction"
+        )  # type: ignore[arg-type]
+        model = model.replace(absorption=model.absorption or "beer-lambert")
+    is_fraction = spectrum.quantity in ("absorbed", "transmitted")
+    model = model.replace(absorption=model.absorption or ("clipped" if is_fraction else "none"))
+    if model.noise is None:
+        return spectrum, *_with_noise(spectrum, model, most, executor)
+    if isinstance(model.noise, GaussianNoise) and spectrum.error is not None:
+        model = model.replace(
+            noise=model.noise.with_settings({"sigma": 1.0} | model.noise.settings)
+        )
+    if model.background and model.peak and not model.open_shape:
+        return spectrum, model, {}
+    return spectrum, *_Contest(spectrum, model, (), most, executor).outcome()

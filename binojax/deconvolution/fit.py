@@ -68,9 +68,7 @@ def fit(
         precision = "float64" if wide else "float32"
     with jax.enable_x64(precision == "float64"):
         report("choosing the model", 0.0)
-        spectrum, model, choices = choose(
-            spectrum, model or Model(), wanted or range(most + 1), executor
-        )
+        spectrum, model, choices = choose(spectrum, model or Model(), most, executor)
         assert model.absorption
         scales = Scales.of(spectrum, model.absorption)
         problem = Problem(spectrum, model.completed(scales), scales)

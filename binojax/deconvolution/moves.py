@@ -20,6 +20,8 @@ from binojax.model.parameter import Parameter
 if TYPE_CHECKING:
     from binojax.deconvolution.posterior import Posterior
 
+_OFFERS_PER_PEAK = (3, 0.3, 0.5)  # walks, redraws and relocations in a sweep
+
 
 class Proposal(NamedTuple):
     """New rows, the log proposal ratio, and one-hot masks of the slots that change."""
@@ -120,10 +122,6 @@ def repeat(
 
     return lax.fori_loop(0, count, offer, start)
 
-
-import os
-
-_OFFERS_PER_PEAK = tuple(float(os.environ.get(k, v)) for k, v in dict(NW=2, NR=0.5, NJ=0.5).items())
 
 
 def _shapes(posterior: "Posterior") -> list[tuple[int, int]]:

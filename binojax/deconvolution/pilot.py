@@ -21,8 +21,8 @@ from binojax.model.parameter import Parameter
 
 MEMBERS = 8
 _CANDIDATES = 64
-_DESCENT_STEPS = 16
-_ROUNDS_AT_K = 3
+_MAX_DESCENT_STEPS = 50
+_SETTLED = 0.02
 _ATLAS_SHARE = 0.5
 
 
@@ -74,20 +74,35 @@ def _newton(point: _Point, damping: Array | float) -> Geometry:
     return Geometry.at(point.position, point.cost, -point.cost, -point.gradient, metric)
 
 
-def _descend(posterior: Posterior, start: Array) -> _Point:
-    def step(index: Array, state: tuple[_Point, Array]) -> tuple[_Point, Array]:
-        here, damping = state
+def _descend(posterior: Posterior, starts: Array) -> _Point:
+    """Descend from each start, for as long as one of them may yet gain on the best."""
+
+    def step(first: Array, here: _Point, damping: Array) -> tuple[_Point, Array, Array]:
         newton = _newton(here, damping)
         move = newton.moved(newton.pull) - here.position
         # A parameter thrown far into its prior's tail takes many steps to come back.
         move /= jnp.maximum(1, jnp.max(jnp.abs(move)) / 1.5)
-        there = _survey(posterior, jnp.where(index == 0, start, here.position + move))
-        better = (index == 0) | (there.cost < here.cost)
+        there = _survey(posterior, jnp.where(first, here.position, here.position + move))
+        better = first | (there.cost < here.cost)
         point = jax.tree.map(lambda new, old: jnp.where(better, new, old), there, here)
-        return point, damping * jnp.where(better, 0.2, 8)
+        promise = jnp.where(first, jnp.inf, jnp.sum(newton.pull**2) / 2)
+        return point, damping * jnp.where(better, 0.2, 8), promise
 
-    blank = _Point(start, jnp.zeros(()), jnp.zeros_like(start), jnp.eye(len(start)))
-    return lax.fori_loop(0, _DESCENT_STEPS, step, (blank, jnp.full((), 0.02, float)))[0]
+    def unfinished(state: tuple[Array, _Point, Array, Array]) -> Array:
+        count, points, _, promise = state
+        hopeful = (promise > _SETTLED) & (points.cost - 10 * promise < points.cost.min())
+        return (count < 2) | (hopeful.any() & (count < _MAX_DESCENT_STEPS))
+
+    def step_all(state: tuple[Array, _Point, Array, Array]) -> tuple:
+        return state[0] + 1, *jax.vmap(step, (None, 0, 0))(state[0] == 0, *state[1:3])
+
+    ones = jnp.ones(len(starts))
+    return lax.while_loop(unfinished, step_all, (jnp.int32(0), _blank(starts), 0.01 * ones, ones))[1]
+
+
+def _blank(positions: Array) -> _Point:
+    count, dimension = positions.shape
+    return _Point(positions, jnp.zeros(count), positions, jnp.zeros((count, dimension, dimension)))
 
 
 def _best_newcomer(
@@ -168,26 +183,27 @@ def _atlas(posterior: Posterior, best: _Point) -> Atlas:
     )
 
 
-def search(posterior: Posterior, key: PRNGKeyArray, members: Array, from_peaks: Array) -> Pilot:
-    """Grow `members`, which hold `from_peaks` peaks (-1 for unfitted ones), to the posterior's K."""
-    growth = posterior.peaks - from_peaks
+def search(
+    posterior: Posterior, key: PRNGKeyArray, members: Array, from_peaks: Array, rounds: Array
+) -> Pilot:
+    """Descend from `members`, which hold `from_peaks` peaks, or grow them to the posterior's K.
+    Then try for a better mode `rounds` times."""
+    growth, (count, dimension) = posterior.peaks - from_peaks, members.shape
 
     def one_round(index: Array, points: _Point) -> _Point:
         peaks = jnp.minimum(from_peaks + index + 1, posterior.peaks)
         stage, grows = dataclasses.replace(posterior, peaks=peaks), index < growth
-        keys = jax.random.split(jax.random.fold_in(key, index), MEMBERS)
-        # Most members start from the best; the last two keep the runners-up alive.
-        parents = points.position[jnp.maximum(jnp.arange(MEMBERS) - (MEMBERS - 3), 0)]
+        keys = jax.random.split(jax.random.fold_in(key, index), count)
+        # Most members start from the best; the last quarter keep the runners-up alive.
+        parents = points.position[jnp.maximum(jnp.arange(count) + 1 - 3 * count // 4, 0)]
         varied = jax.vmap(lambda key, parent: _vary(stage, key, parent, grows))(keys, parents)
-        varied = jnp.where(peaks == 0, points.position, varied)
+        varied = jnp.where((peaks == 0) | ((growth == 0) & (index == 0)), points.position, varied)
         starts = varied.at[0].set(jnp.where(grows, varied[0], parents[0]))
-        points = jax.vmap(lambda start: _descend(stage, start))(starts)
+        points = _descend(stage, starts)
         order = jnp.argsort(points.cost)
         return jax.tree.map(lambda one: one[order], points)
 
-    count, dimension = members.shape
-    blank = _Point(members, jnp.zeros(count), members, jnp.zeros((count, dimension, dimension)))
-    points = lax.fori_loop(0, growth + _ROUNDS_AT_K, one_round, blank)
+    points = lax.fori_loop(0, jnp.maximum(growth, 1) + rounds, one_round, _blank(members))
     best = jax.tree.map(lambda one: one[0], points)
 
     noise = slice(posterior.forward.noise.start, posterior.forward.noise.stop)

@@ -15,10 +15,8 @@ from binojax.exchange.target import LocalGaussian, Position, Scalar, Sweep, Targ
 from binojax.model.forward import Forward
 from binojax.model.parameter import Parameter
 
-import os
 
-_BENDING = float(os.environ.get("BE", 1))
-_LANGEVIN_STEPS = int(os.environ.get("NL", 2))
+_LANGEVIN_STEPS = 2
 
 
 class NoiseStart(NamedTuple):
@@ -122,7 +120,7 @@ class Posterior(Target):
         height, coordinate = forward.peak.free[0], forward.split(position)[1][:, 0]
         rows = forward.split(stiffness)[1]
         leverage = height.value(coordinate) * jnp.exp(-height.log_slope(coordinate))
-        extra = _BENDING * rows * jax.lax.rsqrt(1 + rows[:, 0] * leverage**2)[:, None]
+        extra = rows * jax.lax.rsqrt(1 + rows[:, 0] * leverage**2)[:, None]
         return jnp.pad(extra.T.ravel(), (forward.singles, 0))
 
     def explore(

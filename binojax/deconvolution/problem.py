@@ -32,8 +32,10 @@ def stream(seed: Array, purpose: int, peaks: Array) -> PRNGKeyArray:
     return jax.random.fold_in(key, purpose * (MAX_PEAKS + 1) + peaks)
 
 
-def scout(posterior: Posterior, seed: Array, members: Array, from_peaks: Array) -> pilot.Pilot:
-    return pilot.search(posterior, stream(seed, 0, posterior.peaks), members, from_peaks)
+def scout(
+    posterior: Posterior, seed: Array, members: Array, from_peaks: Array, rounds: Array
+) -> pilot.Pilot:
+    return pilot.search(posterior, stream(seed, 0, posterior.peaks), members, from_peaks, rounds)
 
 
 def guided(posterior: Posterior, found: pilot.Pilot) -> Posterior:

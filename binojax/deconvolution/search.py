@@ -17,6 +17,7 @@ from binojax.execution import Executor
 
 CONTENDER_MARGIN = 12.0
 _CLEAR_LOSS = 6.0
+_PILOT_ROUNDS = 4
 # A K that cannot win is still run until its error can be believed, but no longer than this.
 _LOSER_SWEEPS = 640
 
@@ -77,7 +78,7 @@ class Search:
             self.report(f"looking for {peaks} peaks", 0.0)
             posterior = self.problem.posterior(peaks)
             self.pilots[peaks] = self.executor.call(
-                scout, posterior, self.seed, members, np.int32(below)
+                scout, posterior, self.seed, members, np.int32(below), np.int32(_PILOT_ROUNDS)
             )
         return self.pilots[peaks]
 

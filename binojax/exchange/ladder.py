@@ -10,10 +10,9 @@ from binojax.exchange.target import choose
 
 RUNG_MULTIPLE = 4
 _MIN_RUNGS = 8
-# Distance between rungs, in standard deviations of gap * energy: about half the swaps pass.
-import os
+# Distance between rungs, in standard deviations of gap * energy: about 40% of swaps pass.
 
-_SPACING = float(os.environ.get("SP", 1.4))
+_SPACING = 1.25
 
 
 class Ladder(NamedTuple):

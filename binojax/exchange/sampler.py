@@ -23,10 +23,8 @@ from binojax.exchange.reference import (
 from binojax.exchange.tally import SWEEPS_PER_BLOCK, ColdRecord, Tally, empty_tally, record
 from binojax.exchange.target import LocalGaussian, Target
 
-import os
-
-_THOROUGH_EVERY = int(os.environ.get("TE", 8))
-_COMPONENTS = int(os.environ.get("NC", 128))
+_THOROUGH_EVERY = 4
+_COMPONENTS = 128
 
 
 @jax.tree_util.register_static

@@ -9,8 +9,9 @@ import numpy as np
 from jax.scipy.special import log_ndtr
 from jaxtyping import Array
 
+from binojax.errors import InputError
 from binojax.model.distributions import make
-from binojax.model.scales import Scales
+from binojax.model.scales import Scales, count_variance, smoothed
 from binojax.model.spectrum import Spectrum
 from binojax.model.term import Setting, Term
 
@@ -62,15 +63,37 @@ class Noise(Term):
 
 class GaussianNoise(Noise):
     """Standard deviation `sigma`. Where the spectrum has errors, `sigma` multiplies them and is 1
-    unless it is given a prior. Points clipped at an instrument's limit count as censored."""
+    unless it is given a prior. Points clipped at an instrument's limit count as censored.
+
+    With `scaling="counts"` the variance follows the signal as that of counts does, and `sigma` is
+    the standard deviation at a typical point.
+    """
 
     kind = "gaussian"
     parameters: tuple[str, ...] = ("sigma",)
     domains: ClassVar = {"sigma": (0.0, math.inf), "correlation": (-1.0, 1.0)}
 
+    def __init__(self, scaling: str = "constant", **settings: Setting | None):
+        if scaling not in ("constant", "counts"):
+            raise InputError(f"scaling must be constant or counts, not {scaling!r}")
+        self.scaling = scaling
+        super().__init__(**settings)
+
+    def options(self) -> dict[str, Any]:
+        return {} if self.scaling == "constant" else {"scaling": self.scaling}
+
+    def errors(self, spectrum: Spectrum) -> np.ndarray:
+        """What `sigma` multiplies at each point."""
+        if spectrum.error is not None:
+            return spectrum.error
+        if self.scaling == "constant":
+            return np.ones_like(spectrum.y)
+        error = np.sqrt(count_variance(spectrum, smoothed(spectrum.y)))
+        return error / np.median(error)
+
     def observe(self, spectrum: Spectrum, scales: Scales) -> Observed:
-        error = np.ones_like(spectrum.y) if spectrum.error is None else spectrum.error
-        unit = scales.scatter if spectrum.error is None else 1.0
+        error = self.errors(spectrum)
+        unit = scales.scatter / np.median(error)
         data = {"y": spectrum.y, "error": error, "unit": np.full_like(error, unit)}
         if spectrum.censored is not None and spectrum.censored.any():
             data["censored"] = spectrum.censored.astype(float)
@@ -120,7 +143,10 @@ class GaussianNoise(Noise):
     def draw(
         self, rng: np.random.Generator, mean: np.ndarray, incident: Any, **values: float
     ) -> np.ndarray:
-        return mean + values["sigma"] * rng.standard_normal(mean.shape)
+        return mean + values["sigma"] * self._relative_error(mean) * rng.standard_normal(mean.shape)
+
+    def _relative_error(self, mean: np.ndarray) -> np.ndarray:
+        return self.errors(Spectrum(np.arange(len(mean)), mean))
 
     def default_priors(self, scales: Scales) -> dict[str, Setting]:
         return {"sigma": make("loguniform", low=1e-6 * scales.amplitude, high=2 * scales.amplitude)}
@@ -159,11 +185,11 @@ class CorrelatedNoise(GaussianNoise):
         self, rng: np.random.Generator, mean: np.ndarray, incident: Any, **values: float
     ) -> np.ndarray:
         correlation = values["correlation"]
-        errors = super().draw(rng, np.zeros_like(mean), incident, **values)
+        errors = values["sigma"] * rng.standard_normal(mean.shape)
         errors[0] /= math.sqrt(1 - correlation**2)
         for index in range(1, len(errors)):
             errors[index] += correlation * errors[index - 1]
-        return mean + errors
+        return mean + self._relative_error(mean) * errors
 
     def default_priors(self, scales: Scales) -> dict[str, Setting]:
         correlation = make("uniform", low=0, high=MAX_CORRELATION)

@@ -74,10 +74,7 @@ class Parameter(eqx.Module):
             finite_ends, origin, span = (1, low, 1.0) if high is None else (1, high, -1.0)
         else:
             finite_ends, origin, span = 2, low, as_float(high) - as_float(low)
-        part = (typical - as_float(origin)) / span
-        if finite_ends:
-            part = np.clip(part, 1e-30, 1 - 1e-7 if finite_ends == 2 else math.inf)
-            part = np.log(part / (1 - part) if finite_ends == 2 else part)
+        part = _unsquash((typical - as_float(origin)) / span, finite_ends)
         numbers = origin, as_float(origin) - shift, span, part[1], max(np.ptp(part) / 2, 1e-30)
         return cls(alias, finite_ends, Frozen(prior), *map(as_float, numbers))
 
@@ -112,6 +109,11 @@ class Parameter(eqx.Module):
         raw = (part, jnp.log(part), jnp.log(part / (1 - part)))[self.finite_ends]
         return (raw - self.location) / self.scale
 
+    def nearest_coordinate(self, value: float) -> float:
+        """Like `coordinate`, on the host, and finite for a value on or past a bound."""
+        part = (value - float(self.anchor)) / float(self.span)
+        return float((_unsquash(part, self.finite_ends) - self.location) / self.scale)
+
     @jax.jit  # traced once per family, not at every use
     def log_density(self, coordinate: Array) -> Array:
         """Of the coordinate. Minus infinity where rounding has carried the value onto a pole."""
@@ -119,6 +121,13 @@ class Parameter(eqx.Module):
             return jax.vmap(self.log_density)(coordinate)
         density = self.prior.thaw().log_prob(self.stated(coordinate)) + self.log_stretch(coordinate)
         return jnp.where(jnp.isfinite(density), density, -jnp.inf)
+
+
+def _unsquash(part: Any, finite_ends: int) -> Any:
+    if not finite_ends:
+        return part
+    part = np.clip(part, 1e-30, 1 - 1e-7 if finite_ends == 2 else math.inf)
+    return np.log(part / (1 - part) if finite_ends == 2 else part)
 
 
 def _power(base: Array, power: float) -> Array:

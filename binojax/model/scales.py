@@ -55,6 +55,22 @@ def roughness(values: np.ndarray) -> np.ndarray:
     return np.diff(values, _DIFFERENCE_ORDER) / gain
 
 
+def smoothed(values: np.ndarray) -> np.ndarray:
+    return np.convolve(np.pad(values, 2, mode="reflect"), np.array([1, 2, 2, 2, 1]) / 8, "valid")
+
+
+def count_variance(spectrum: Spectrum, mean: np.ndarray, least: float = 0.5) -> np.ndarray:
+    """The variance of y if it came from counts, and no smaller than that of `least` counts."""
+    if spectrum.incident is None:
+        return np.maximum(
+            mean,
+            least * min(1.0, 1e-3 * float(np.abs(mean).max()) or 1.0)
+            if least and (spectrum.y % 1).any()
+            else least,
+        )
+    return np.maximum(mean * (1 - mean), least / spectrum.incident) / spectrum.incident
+
+
 def point_scatter(values: np.ndarray) -> float:
     """The noise's standard deviation, robust to the few points where a sharp peak shows through."""
     rough = np.abs(roughness(values))

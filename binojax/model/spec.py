@@ -70,9 +70,8 @@ def _term(what: str, table: Any, kinds: Mapping[str, type[Term]], default: str |
     if name is None:
         raise InputError(f"say which kind of {what} these keys belong to: {', '.join(kinds)}")
     kind = look_up(what, name, kinds)
-    options = (
-        {"degree": keys.pop("degree")} if kind.kind == "polynomial" and "degree" in keys else {}
-    )
+    option = {"polynomial": "degree", "gaussian": "scaling", "correlated": "scaling"}.get(kind.kind)
+    options = {option: keys.pop(option)} if option in keys else {}
     return kind(**options, **_settings(keys))
 
 
@@ -86,7 +85,8 @@ def from_spec(spec: Mapping[str, Any]) -> Model:
     if keys.get("peak"):
         with _within("[peak]"):
             model["peak"] = _shape(keys["peak"])
-            model["open_shape"] = "shape" not in _table(keys["peak"])
+            # A sigma, like a shape's name, says that the peaks are Gaussian.
+            model["open_shape"] = not _table(keys["peak"]).keys() & {"shape", "sigma", "precision"}
     if keys.get("noise"):
         with _within("[noise]"):
             model["noise"] = _term("noise", keys["noise"], NOISES, None)
