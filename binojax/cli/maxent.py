@@ -214,6 +214,6 @@ def _summary(result: dict[str, Any], meaning: str) -> list[str]:
     ]
     return lines + [
         f"integral from {show(region['low'])} to {show(region['high'])}: "
-        f"{show(region['integral'])} ± {show(region['sd'])}"
+        f"{show(region['integral'])} ± {show(region['error'])}"
         for region in result.get("regions", ())
     ]

@@ -46,7 +46,13 @@ def record(
     if regions:
         found = integrals(measurement.matrix, solution, region_weights(measurement, regions))
         result["regions"] = [
-            dict(zip(("low", "high", "integral", "sd"), map(_number, (*ends, *row)), strict=True))
+            dict(
+                zip(
+                    ("low", "high", "integral", "sd", "error"),
+                    map(_number, (*ends, *row)),
+                    strict=True,
+                )
+            )
             for ends, row in zip(regions, np.transpose(found), strict=True)
         ]
     return result

@@ -75,8 +75,7 @@ def _search(basis: Basis, problem: Problem, rule: Rule) -> tuple[Answer, Record]
 
 @jax.custom_jvp
 def _first_order_only(problem: Problem, rule: Rule) -> tuple[Problem, Rule]:
-    # The barrier also stops XLA from slowly folding the products of a constant matrix.
-    return lax.optimization_barrier((problem, rule))
+    return problem, rule
 
 
 @_first_order_only.defjvp
@@ -86,7 +85,9 @@ def _refuse(primals: Any, tangents: Any) -> Any:
 
 @eqx.filter_custom_jvp
 def reconstruct(basis: Basis, problem: Problem, rule: Rule) -> tuple[Answer, Record]:
-    return in_turn_on_cpu(partial(at_rank, _search))(basis, *_first_order_only(problem, rule))
+    # The barrier stops XLA from slowly folding the products of a constant matrix.
+    inputs = lax.optimization_barrier((basis, problem, rule))
+    return in_turn_on_cpu(partial(at_rank, _search))(*inputs)
 
 
 def _tangent(
@@ -118,9 +119,9 @@ def _tangent(
 @reconstruct.def_jvp
 @precise
 def _reconstruct_jvp(primals: Any, tangents: Any) -> Any:
-    basis, *inputs = primals
-    answer, record = reconstruct(*primals)
+    basis, inputs = primals[0], _first_order_only(*primals[1:])
+    answer, record = reconstruct(basis, *inputs)
     # Recomputing in the backward pass is cheaper than keeping matrices for every possible rank.
     tangent = jax.checkpoint(partial(at_rank, _tangent), prevent_cse=False)
-    change = tangent(basis, tuple(inputs), tuple(tangents[1:]), answer, record)
+    change = tangent(basis, inputs, tuple(tangents[1:]), answer, record)
     return (answer, record), (change, jax.tree.map(lambda _: None, record))

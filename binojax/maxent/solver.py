@@ -157,8 +157,9 @@ def _solve_one(
     answer, record = reconstruct(basis, problem, rule)
     # Multiplying by NaN, unlike selecting it, makes the derivatives of a failure NaN too.
     spoil = jnp.where(record.status < int(Status.unreachable), 1, jnp.nan).astype(data.dtype)
-    log_ratio = spoil * jnp.where(record.is_default, 0, answer.log_ratio)
-    rho = default * jnp.exp(log_ratio)
+    log_ratio = jnp.where(record.is_default, 0, answer.log_ratio)
+    # Not inside the exponential: compiled in float32, exp(NaN) has been seen to give 1.
+    rho = spoil * default * jnp.exp(log_ratio)
     fit = matrix @ rho
     residual = whiten(data - fit, sigma)
     alpha = jnp.where(record.is_default, jnp.inf, jnp.exp(answer.log_alpha) / unit)
@@ -168,7 +169,7 @@ def _solve_one(
         alpha=spoil * alpha,
         status=record.status,
         chi2=jnp.where(unreachable, record.measures.chi2, residual @ residual),
-        entropy=entropy(default, log_ratio),
+        entropy=spoil * entropy(default, log_ratio),
         fit=fit,
         sigma=sigma,
         default=default,

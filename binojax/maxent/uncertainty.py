@@ -17,11 +17,17 @@ from binojax.maxent.solution import Solution
 from binojax.maxent.solver import solve
 
 MAX_DRAWS = 10_000
+# Smoothing is estimated from a rho that is already smooth, and so comes out too small. These
+# factors bring simulated coverage near its nominal level; see benchmarks/maxent_accuracy.py.
+_INTEGRAL_BIAS_FACTOR, _BAND_BIAS_FACTOR = 1.5, 3.0
 
 
 class Integrals(NamedTuple):
+    """`sd` is the posterior's. `error` adds the pull towards the default: quote that one."""
+
     value: Array
     sd: Array
+    error: Array
 
 
 class Band(NamedTuple):
@@ -67,7 +73,7 @@ def covariance(matrix: ArrayLike, solution: Solution) -> Array:
 
 
 def integrals(matrix: ArrayLike, solution: Solution, weights: ArrayLike) -> Integrals:
-    """`weights @ rho` and its posterior sd, for one row of weights or several.
+    """`weights @ rho` and its uncertainty, for one row of weights or several.
 
     For the integral over a region, the weights are the cells' widths inside it and zero outside.
     """
@@ -76,9 +82,19 @@ def integrals(matrix: ArrayLike, solution: Solution, weights: ArrayLike) -> Inte
     if rows.ndim not in (1, 2) or rows.shape[-1] != len(solution.rho):
         raise InputError(f"weights has shape {rows.shape}; a row needs {len(solution.rho)} values")
     checks.check_values("weights", rows, solution.rho.dtype)
-    rows = jnp.asarray(rows, solution.rho.dtype)
-    sd = jnp.linalg.norm(_spread(values, solution, jnp.atleast_2d(rows)), axis=1)
-    return Integrals(rows @ solution.rho, sd.reshape(rows.shape[:-1]))
+    return _integrals(values, solution, rows.astype(solution.rho.dtype))
+
+
+@jax.jit
+@precise
+def _integrals(matrix: Array, solution: Solution, weights: Array) -> Integrals:
+    # The covariance times the entropy's force is how far that force has moved rho.
+    ratio = jnp.maximum(solution.rho / solution.default, jnp.finfo(weights.dtype).tiny)
+    force = solution.alpha * jnp.log(ratio)
+    spread = _spread(matrix, solution, jnp.vstack([weights, force]))
+    sd = jnp.linalg.norm(spread[:-1], axis=1).reshape(weights.shape[:-1])
+    bias = (spread[:-1] @ spread[-1]).reshape(sd.shape)
+    return Integrals(weights @ solution.rho, sd, jnp.hypot(sd, _INTEGRAL_BIAS_FACTOR * bias))
 
 
 def resample(
@@ -86,8 +102,8 @@ def resample(
 ) -> Band:
     """Add fresh noise to the fit, solve again at the same alpha, and see how far rho moves.
 
-    Distances are taken from rho itself, not from the draws' mean, so the band also holds the
-    smoothing that a second reconstruction adds: an estimate of what the first one lost.
+    The band holds the scatter of the draws, and the shift of their mean: the smoothing that a
+    second reconstruction adds is a measure of what the first one lost.
     """
     values = _matrix_of(solution, matrix)
     if not 2 <= draws <= MAX_DRAWS:
@@ -104,10 +120,14 @@ def resample(
 @partial(jax.jit, static_argnums=2)
 def _noisy_fits(solution: Solution, key: Array, draws: int) -> Array:
     noise = jax.random.normal(key, (draws, len(solution.fit)), solution.fit.dtype)
+    # Residuals larger than sigma allows show that sigma is understated.
+    noise *= jnp.sqrt(jnp.maximum(solution.chi2 / len(solution.fit), 1))
     return solution.fit[None] + colour(noise, solution.sigma)
 
 
 @jax.jit
 def _band(rho: Array, draws: Array, level: float) -> Band:
-    reach = jnp.nanquantile(jnp.abs(draws - rho[None]), level, axis=0).astype(rho.dtype)
+    mean = jnp.nanmean(draws, axis=0)
+    scatter = jnp.nanquantile(jnp.abs(draws - mean[None]), level, axis=0).astype(rho.dtype)
+    reach = scatter + _BAND_BIAS_FACTOR * jnp.abs(mean - rho)
     return Band(jnp.maximum(rho - reach, 0), rho + reach, draws)
