@@ -66,10 +66,8 @@ def fit(
     separator: reading.Separator = None,
     decimal: reading.Decimal = None,
     tolerance: Annotated[float, _option("NATS", "The error of F to reach.")] = 0.2,
-    seed: Annotated[int, _option("N", "Seed of the sampler.", min=0, max=2**64 - 1)] = 0,
-    max_sweeps: Annotated[
-        int | None, _option("N", "The budget of each K.", min=1, max=2**30)
-    ] = None,
+    seed: Annotated[int, _option("N", "Seed of the sampler.", min=0)] = 0,
+    max_sweeps: Annotated[int | None, _option("N", "The budget of each K.", min=1)] = None,
     precision: Annotated[str, _option("NAME", ", ".join(_PRECISIONS) + ".")] = "auto",
 ) -> None:
     """Find how many peaks each spectrum holds, and their parameters.
@@ -80,8 +78,9 @@ def fit(
     job = _Job(files, context.params, reading.read_keywords(context.params), settings, {})
     if any(file.exists() for file in files):
         from binojax.deconvolution.fit import check_settings
+        from binojax.exchange.run import DEFAULT_MAX_SWEEPS
 
-        check_settings(**{"max_sweeps": 1} | settings)
+        check_settings(**{"max_sweeps": DEFAULT_MAX_SWEEPS} | settings)  # type: ignore[arg-type]
         bj.enable_cache()
         job.models = {label: modelling.build(recipe) for label, recipe in recipes.items()}
     statuses = {_show(file, outcome, as_json) for file, outcome in _fit_files(job)}
@@ -170,11 +169,11 @@ def _fit_file(job: _Job, file: Path, folder: Path | None) -> "Outcome":
         with progress_bar(f"{file.name} {label}".strip()) as progress:
             results[label] = bj.fit(spectra[label], model, **job.settings, progress=progress)
         # At once, so that a later model's failure costs nothing that is finished.
-        if place := places[label]:
+        if report := places[label]:
             from binojax.report.folder import write_report
 
-            write_report(results[label], place, job.options["overwrite"], _source(job, file))
-            print(f"binojax: wrote {place / names.PAGE}", file=sys.stderr)
+            write_report(results[label], report, job.options["overwrite"], _source(job, file))
+            print(f"binojax: wrote {report / names.PAGE}", file=sys.stderr)
     comparison = bj.compare(results) if len(results) > 1 else None
     if folder and comparison:
         from binojax.report.csv_tables import write_comparison

@@ -63,8 +63,8 @@ def recipes(parameters: Mapping[str, Any]) -> dict[str, Recipe]:
     files = list(dict.fromkeys(map(Path, parameters["model"] or ())))
     for file in files:
         read_toml(file)
-    axes: list[list[Any]] = [files or [None]]
-    axes += [_names(part, parameters[part]) or [None] for part in NAMES]
+    given: list[list[Any]] = [files, *(_names(part, parameters[part]) for part in NAMES)]
+    axes = [axis or [None] for axis in given]
     stems_differ = len({file.stem for file in files}) == len(files)
     found = {}
     for file, *names in itertools.product(*axes):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from binojax.deconvolution.areas import overall_centroid, relative_areas
 from binojax.deconvolution.bands import band_samples
 from binojax.errors import InputError
 from binojax.model.spectrum import Spectrum
@@ -29,7 +30,7 @@ class Interval(NamedTuple):
     def of(cls, samples: np.ndarray, best: Any) -> "Interval":
         samples = samples[np.isfinite(samples)]
         if not samples.size:
-            return cls(*[math.nan] * 4, float(best))
+            return cls(math.nan, math.nan, math.nan, math.nan, float(best))
         low, high = np.quantile(samples, [(1 - INTERVAL) / 2, (1 + INTERVAL) / 2])
         return cls(*map(float, (samples.mean(), samples.std(), low, high, best)))
 
@@ -189,45 +190,27 @@ class Result:
         table, named = self.best.parameter_table, self.component_names
         return {key: one for key, one in table.items() if key.partition(".")[0] not in named}
 
-    def _by_component(self, values: dict[str, np.ndarray], quantity: Any) -> np.ndarray:
-        """`quantity` of each peak and then each named component, along a last axis."""
-        named = [quantity(values, f"{name}.")[..., None] for name in self.component_names]
-        return np.concatenate([quantity(values, ""), *named], -1)
-
-    def _areas(self) -> list[np.ndarray]:
-        return [self._by_component(one, _area) for one in (self.best.samples, self.best.map)]
-
     @cached_property
     def areas(self) -> dict[int | str, dict[str, Interval]]:
         """For each peak (by its number from 1) and named component: its `share` of the total area,
         and the `ratio` of its area to that of the largest. Both are taken sample by sample."""
         if not self.lines:
             return {}
-        drawn, modal = self._areas()
-        largest = np.abs(drawn.mean((0, 1))).argmax()
-        with np.errstate(invalid="ignore", divide="ignore"):
-            return {
-                label: {
-                    "share": Interval.of(*(one[..., i] / one.sum(-1) for one in (drawn, modal))),
-                    "ratio": Interval.of(
-                        *(one[..., i] / one[..., largest] for one in (drawn, modal))
-                    ),
-                }
-                for i, label in enumerate(self.lines)
-            }
+        largest = int(np.argmax([abs(line["area"].mean) for line in self.lines.values()]))
+        drawn, modal = (
+            relative_areas(values, self.component_names, largest)
+            for values in (self.best.samples, self.best.map)
+        )
+        return {
+            label: {key: Interval.of(drawn[key][..., index], modal[key][index]) for key in drawn}
+            for index, label in enumerate(self.lines)
+        }
 
     @cached_property
     def centroid(self) -> Interval | None:
         """The area-weighted mean of every line's centre. None if there are no lines."""
-        if not self.areas:
-            return None
-        centers = (self._by_component(one, _center) for one in (self.best.samples, self.best.map))
-        with np.errstate(invalid="ignore", divide="ignore"):
-            drawn, modal = (
-                (area * center).sum(-1) / area.sum(-1)
-                for area, center in zip(self._areas(), centers, strict=True)
-            )
-        return Interval.of(drawn, modal)
+        named, both = self.component_names, (self.best.samples, self.best.map)
+        return Interval.of(*(overall_centroid(one, named) for one in both)) if self.lines else None
 
     @cached_property
     def bands(self) -> list[dict[str, Any]]:
@@ -282,19 +265,3 @@ class Result:
         from binojax.report.folder import write_report
 
         write_report(self, folder, overwrite)
-
-
-def _area(values: dict[str, np.ndarray], prefix: str) -> np.ndarray:
-    return values[f"{prefix}area"]
-
-
-def _center(values: dict[str, np.ndarray], prefix: str) -> np.ndarray:
-    """A multiplet's `center` is its first line's, so its other lines are weighed in here."""
-    splitting = f"{prefix}splitting"
-    lines = [
-        (values[name], values[f"{prefix}ratio{name.removeprefix(splitting)}"])
-        for name in values
-        if name.startswith(splitting) and "." not in name.removeprefix(prefix)
-    ]
-    moment = sum(offset * ratio for offset, ratio in lines)
-    return values[f"{prefix}center"] + moment / (1 + sum(ratio for _, ratio in lines))

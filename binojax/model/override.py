@@ -3,6 +3,7 @@
 from typing import Any
 
 from binojax.model.model import Model
+from binojax.model.noise import GaussianNoise
 from binojax.model.shapes import Multiplet
 from binojax.model.term import Setting, Term
 
@@ -56,6 +57,9 @@ def override(
         changes |= {"peak": _inheriting(model.peak, peak), "open_shape": False}
     if named.background:
         changes["background"] = _backgrounds(model.background or (), named.background)
-    if named.noise:
-        changes["noise"] = _inheriting(model.noise, named.noise)
+    if noise_term := named.noise:
+        if isinstance(model.noise, GaussianNoise) and isinstance(noise_term, GaussianNoise):
+            # The options say what sigma means, so they travel with its prior.
+            noise_term = type(noise_term)(**model.noise.options())
+        changes["noise"] = _inheriting(model.noise, noise_term)
     return model.replace(**changes)

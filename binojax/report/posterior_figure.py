@@ -102,8 +102,8 @@ def _draw_estimates(axes: Axes, result: Result) -> None:
         for fit in fits
     ]
     axes.axhline(0, color=CONTEXT, linewidth=0.8)
-    finite = np.nan_to_num([apart, errors], nan=np.nan, posinf=np.nan, neginf=np.nan)
-    axes.errorbar(counts, *finite, fmt="o", color=ANSWER, markersize=3, linewidth=1)
+    middle, reach = np.nan_to_num([apart, errors], nan=np.nan, posinf=np.nan, neginf=np.nan)
+    axes.errorbar(counts, middle, reach, fmt="o", color=ANSWER, markersize=3, linewidth=1)
     axes.set_xlim(counts[0] - 0.7, counts[-1] + 0.7)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     _title(axes, "stepping stone − F ± 2 se, by K")

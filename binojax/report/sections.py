@@ -68,6 +68,8 @@ def _priors(model: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _prior(setting: Any) -> str:
+    if isinstance(setting, str):
+        return plain(setting)
     if not isinstance(setting, Mapping):
         return f"fixed at {setting:.7g}"
     numbers = [f"{k}={one:.7g}" for k, one in setting.items() if k not in ("dist", "shared")]

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.padding import Padding
 from rich.table import Column, Table
@@ -17,6 +18,7 @@ from binojax.report import sections
 from binojax.report.sections import Section
 
 _PIPED_SIZE = (100, 24)
+_INDENT, _BETWEEN = 2, 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,13 +27,15 @@ class Summary:
 
     sections: Sequence[Section]
 
-    def __rich_console__(self, _: Console, __: ConsoleOptions) -> Iterator[RenderableType]:
+    def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
         for index, section in enumerate(self.sections):
-            yield Text(
-                "\n" * bool(index) + section.title, "bold red" if section.is_warning else "bold"
-            )
-            parts = [*([_table(section)] if section.rows else []), *map(Text, section.notes)]
-            yield from (Padding.indent(part, 2) for part in parts)  # type: ignore[arg-type]
+            style = "bold red" if section.is_warning else "bold"
+            yield Text("\n" * bool(index) + section.title, style)
+            for columns in _column_groups(section, options.max_width - _INDENT):
+                yield Padding(
+                    _table(section, columns), (int(columns[1] > 1), 0, 0, _INDENT), expand=False
+                )
+            yield from (Padding.indent(Text(note), _INDENT) for note in section.notes)
 
     def __repr__(self) -> str:
         text, width = io.StringIO(), shutil.get_terminal_size(_PIPED_SIZE).columns
@@ -44,17 +48,34 @@ class Summary:
         return sections_html(self.sections)
 
 
-def _table(section: Section) -> Table:
+def _column_groups(section: Section, room: int) -> Iterator[list[int]]:
+    """A table that is too wide goes on below, with its first column repeated."""
+    if not section.rows:
+        return
+    widths = [
+        max(cell_len(line) for cell in column for line in cell.split("\n")) + _BETWEEN
+        for column in zip(section.header, *section.rows, strict=True)
+    ]
+    group = [0, 1]
+    for column in range(2, len(widths)):
+        if sum(widths[one] for one in group) + widths[column] > room + _BETWEEN:
+            yield group
+            group = [0]
+        group.append(column)
+    yield group
+
+
+def _table(section: Section, columns: list[int]) -> Table:
     table = Table(
         # Folded, because a number cut short by an ellipsis is another number.
-        *(Column(Text(title), overflow="fold") for title in section.header),
+        *(Column(Text(section.header[one]), overflow="fold") for one in columns),
         box=box.SIMPLE_HEAD,
         show_edge=False,
         pad_edge=False,
         header_style="none",
     )
     for index, row in enumerate(section.rows):
-        lines = (cell.partition("\n") for cell in row)
+        lines = (row[one].partition("\n") for one in columns)
         cells = [Text.assemble(first, (mark + second, "dim")) for first, mark, second in lines]
         table.add_row(*cells, style="bold" if index == section.marked else None)
     return table

@@ -44,7 +44,9 @@ def limits(interval: Interval) -> str:
 
 
 def chance(probability: float) -> str:
-    return f"{probability:.3f}" if probability >= 0.001 or not probability else f"{probability:.0e}"
+    if probability < 1e-9:
+        return "< 1e-09"
+    return f"{probability:.3f}" if probability >= 0.001 else f"{probability:.0e}"
 
 
 def counted(number: int, noun: str) -> str:

@@ -130,7 +130,7 @@ def test_names_override_families_and_keep_the_priors_that_apply():
         {
             "peak": {"shape": "split", "fwhm": 1, "eta": 0.5, "asymmetry": 0.2, "splitting": 2},
             "background": [{"kind": "linear", "level": 3, "slope": 4}, {"kind": "erf", "width": 5}],
-            "noise": {"kind": "correlated", "sigma": 6, "correlation": 0.5},
+            "noise": {"kind": "correlated", "scaling": "counts", "sigma": 6, "correlation": 0.5},
         }
     )
     assert to_spec(override(model)) == to_spec(model)
@@ -138,7 +138,7 @@ def test_names_override_families_and_keep_the_priors_that_apply():
         "dips": False,
         "peak": {"shape": "doniach-sunjic", "lines": 2, "fwhm": 1, "splitting": 2},
         "background": [{"kind": "constant", "level": 3}, {"kind": "arctan", "width": 5}],
-        "noise": {"kind": "gaussian", "sigma": 6},
+        "noise": {"kind": "gaussian", "scaling": "counts", "sigma": 6},
     }
 
 

@@ -38,6 +38,7 @@ def test_the_summary_holds_every_part(peaks):
         "noise: the scatter is binomial",
         "gamma(shape=10, scale=160)",
         "1187.94 ± 0.01",
+        "< 1e-09",
         f"{center.mean:.4f} ± {center.sd:.4f}",
         f"{center.low:.4f} to {center.high:.4f}",
         "Overall centroid: 0.747",
@@ -65,6 +66,18 @@ def test_the_summary_gives_its_doubts(dips, peaks):
     assert flat.endswith("no peaks, the only number tried")
 
 
+def test_the_priors_show_options_and_shared_values(peaks):
+    fwhm = {"dist": "uniform", "low": 1.0, "high": 2.0, "shared": True}
+    model = peaks.model | {
+        "noise": {"kind": "gaussian", "scaling": "counts", "sigma": 0.5},
+        "peak": {"shape": "voigt", "lines": 2, "fwhm": fwhm},
+        "background": [{"kind": "polynomial", "degree": 3}, {"kind": "erf"}],
+    }
+    text = " ".join(str(replace(peaks, model=model).summary()).split())
+    assert "shape voigt ×2, background polynomial3+erf" in text
+    assert "uniform(low=1, high=2), shared noise scaling counts noise sigma fixed at 0.5" in text
+
+
 def test_labels_stay_text(dips):
     summary = replace(dips, spectrum=replace(dips.spectrum, name="[/b]\x1b[2J")).summary()
     assert NAMED in str(summary)
@@ -78,6 +91,7 @@ def test_a_narrow_terminal_cuts_no_number(dips, monkeypatch):
     text = str(dips.summary())
     assert max(map(len, text.splitlines())) <= 50
     assert "…" not in text
+    assert all(with_error(*one[:2]) in text for line in dips.peaks for one in line.values())
 
 
 def test_ratios_and_centroid_come_from_the_samples(dips):
