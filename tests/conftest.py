@@ -1,9 +1,15 @@
+import os
 from pathlib import Path
 
 import jax
 import pytest
 
+import binojax as bj
+
 jax.config.update("jax_numpy_rank_promotion", "raise")
+# One cache for all test workers and the commands that they start, apart from the user's own.
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1] / ".jax_cache"))
+bj.enable_cache(os.environ["JAX_COMPILATION_CACHE_DIR"])
 
 
 @pytest.fixture(scope="session")

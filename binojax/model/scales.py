@@ -13,7 +13,7 @@ _DIFFERENCE_ORDER = 3
 @dataclasses.dataclass(frozen=True)
 class Scales:
     """`low`, `high` and `spacing` describe x. `level` and `amplitude` are the middle and the range
-    of the signal, `height` a typical peak's, and `scatter` the point-to-point noise."""
+    of the signal, `height` the tallest peak's, roughly, and `scatter` the point-to-point noise."""
 
     low: float
     high: float
@@ -43,8 +43,7 @@ class Scales:
             spacing=float(np.quantile(np.diff(np.unique(spectrum.x)), 0.25)),
             level=float(np.median(signal)),
             amplitude=amplitude,
-            # The floor keeps peaks that could hide in the noise from being typical.
-            height=max(amplitude * (1.0 if saturated else 0.4), min(3 * scatter, amplitude)),
+            height=amplitude * (2 if saturated else 1),
             scatter=scatter,
         )
 

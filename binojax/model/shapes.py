@@ -61,7 +61,8 @@ class Shape(Term):
 
     def default_priors(self, scales: Scales) -> dict[str, Setting]:
         return {
-            # Little mass near zero: a peak too small to see must not come for free.
+            # Generous, with little mass near zero, so that a peak too small to see, or one peak
+            # cut in two, does not come for free.
             "height": make("gamma", shape=2, scale=scales.height),
             "center": make("uniform", low=scales.low, high=scales.high),
             "fwhm": make("loguniform", low=1.5 * scales.spacing, high=scales.span),
