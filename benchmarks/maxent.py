@@ -75,8 +75,8 @@ def gradients(_):
         _, _, value = timed_jax(jax.jit(total), arrays)
         _, first, gradient = timed_jax(jax.jit(jax.grad(total)), arrays)
         print(
-            f"{name}: value {1e3 * value:.2f} ms, gradient by all four inputs {1e3 * gradient:.2f} "
-            f"ms (first call {first:.0f} s): {gradient / value:.2f} times (target {GRADIENT_TARGET})"
+            f"{name}: value {1e3 * value:.2f} ms, gradient by all inputs {1e3 * gradient:.2f} "
+            f"ms (first call {first:.0f} s): ratio {gradient / value:.2f} (target {GRADIENT_TARGET})"
         )
 
 

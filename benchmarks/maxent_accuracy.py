@@ -71,10 +71,10 @@ def coverage(name):
         if not columns.any():
             continue
         band, posterior = bins[:, :, columns].mean(axis=(0, 2))
+        near, far = (np.mean(regions[:, chosen] < reach) for reach in (1, 1.96))
         print(
-            f"{name}, {label} signal: regions within 1 error {np.mean(regions[:, chosen] < 1):.0%}, "
-            f"1.96 errors {np.mean(regions[:, chosen] < 1.96):.0%}; bins in the 95% band {band:.0%}, "
-            f"within 1.96 posterior sd {posterior:.0%}"
+            f"{name}, {label} signal: regions within 1 error {near:.0%}, 1.96 errors {far:.0%}; "
+            f"bins in the 95% band {band:.0%}, within 1.96 posterior sd {posterior:.0%}"
         )
 
 
