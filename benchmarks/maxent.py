@@ -76,7 +76,7 @@ def gradients(_):
         _, first, gradient = timed_jax(jax.jit(jax.grad(total)), arrays)
         print(
             f"{name}: value {1e3 * value:.2f} ms, gradient by all inputs {1e3 * gradient:.2f} "
-            f"ms (first call {first:.0f} s): ratio {gradient / value:.2f} (target {GRADIENT_TARGET})"
+            f"ms (first {first:.0f} s): ratio {gradient / value:.2f} (target {GRADIENT_TARGET})"
         )
 
 

@@ -89,8 +89,8 @@ def response(
 ) -> np.ndarray:
     """Blur by a measured response: a sharp line appears as `values` at `offsets` from its place.
 
-    The response is scaled to unit area. If its offsets do not reach zero, as for a line recorded
-    at its own wavelength, they are counted from its centroid. rho is as in `blur`.
+    The response is scaled to unit area. If it is under 1% of its peak at offset zero, as for a
+    line recorded at its own wavelength, offsets count from its centroid. rho is as in `blur`.
     """
     shifts, heights = _grid("the response's offsets", offsets), _vector("the response", values)
     if len(shifts) != len(heights):
@@ -99,7 +99,7 @@ def response(
     areas = heights * np.diff(edges)
     if areas.sum() <= 0:
         raise InputError("the response must have a positive area")
-    if not shifts[0] <= 0 <= shifts[-1]:
+    if np.interp(0, shifts, heights, left=0, right=0) < 0.01 * heights.max():
         edges -= areas @ shifts / areas.sum()
     share_below = np.concatenate([[0], np.cumsum(areas)]) / areas.sum()
     return -np.diff(np.interp(_distances(x, grid), edges, share_below), prepend=1, append=0)
