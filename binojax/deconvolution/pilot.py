@@ -85,7 +85,8 @@ def _descend(posterior: Posterior, starts: Array) -> _Point:
         there = _survey(posterior, jnp.where(first, here.position, here.position + move))
         better = first | (there.cost < here.cost)
         point = jax.tree.map(lambda new, old: jnp.where(better, new, old), there, here)
-        promise = jnp.where(first, jnp.inf, jnp.sum(newton.pull**2) / 2)
+        # A damped step understates what is left to gain along a ridge.
+        promise = jnp.where(better & (damping > 1e-4), jnp.inf, jnp.sum(newton.pull**2) / 2)
         return point, damping * jnp.where(better, 0.2, 8), promise
 
     def unfinished(state: tuple[Array, _Point, Array, Array]) -> Array:
@@ -97,7 +98,9 @@ def _descend(posterior: Posterior, starts: Array) -> _Point:
         return state[0] + 1, *jax.vmap(step, (None, 0, 0))(state[0] == 0, *state[1:3])
 
     ones = jnp.ones(len(starts))
-    return lax.while_loop(unfinished, step_all, (jnp.int32(0), _blank(starts), 0.01 * ones, ones))[1]
+    return lax.while_loop(unfinished, step_all, (jnp.int32(0), _blank(starts), 0.01 * ones, ones))[
+        1
+    ]
 
 
 def _blank(positions: Array) -> _Point:

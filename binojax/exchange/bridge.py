@@ -48,4 +48,6 @@ def bridge(
     relative = terms * (count * terms.shape[2] / overlap)[:, None, None]
     error = jnp.sqrt(jax.vmap(variance_of_mean, (0, None))(relative, count).sum())
     credible = (error < _LARGEST_CREDIBLE_ERROR) & (overlap.min() > _LEAST_OVERLAP)
-    return level - imbalance, jnp.where(credible, error, jnp.inf)
+    # A run has rarely met its largest weights, the more so the poorer the overlap. This factor
+    # matches the spread between seeds in benchmarks/accuracy.py.
+    return level - imbalance, jnp.where(credible, error * (1.15 + error), jnp.inf)

@@ -5,17 +5,20 @@ modes as the chains did, with nothing to optimise. The same weights that decide 
 bridge estimate of the free energy.
 """
 
+import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.special import logsumexp
+from jax.scipy.special import gammaln, logsumexp, ndtri
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from binojax.exchange.langevin import open_uniforms
 from binojax.exchange.target import LocalGaussian, Position, Target, choose
 
 TRIES = 16
+_FREEDOM = 8  # each Gaussian gets Student's tails, which reach into the gaps between them
 _BATCH = 32  # likelihoods at once, which bounds the memory that a long spectrum takes
 
 
@@ -33,9 +36,13 @@ class Reference(NamedTuple):
         return cls(*gaussians, roots)
 
     def draw(self, key: PRNGKeyArray, count: int, active: Array) -> Array:
-        component_key, noise_key = jax.random.split(key)
-        chosen = jax.random.randint(component_key, (count,), 0, len(self.means))
-        noise = jax.random.normal(noise_key, (count, len(active))) * active[None]
+        dimension = len(active)
+        uniforms = open_uniforms(key, (count, 1 + dimension + _FREEDOM // 2))
+        chosen = (uniforms[:, 0] * len(self.means)).astype(jnp.int32)
+        chi_square = -2 * jnp.log(uniforms[:, 1 + dimension :]).sum(1, keepdims=True)
+        noise = (
+            ndtri(uniforms[:, 1 : 1 + dimension]) * jnp.sqrt(_FREEDOM / chi_square) * active[None]
+        )
         return self.means[chosen] + jnp.sum(self.roots[chosen] * noise[..., None], axis=1)
 
     def log_density(self, points: Float[Array, "count dimension"], active: Array) -> Array:
@@ -51,12 +58,11 @@ class Reference(NamedTuple):
         )
         squares = jnp.sum((whitened - offsets[None]) ** 2, axis=1)
         log_determinants = jnp.log(jnp.diagonal(self.factors, axis1=1, axis2=2)).sum(1)
-        each = log_determinants[None] - squares / 2
-        return (
-            logsumexp(each, axis=1)
-            - jnp.log(len(self.means))
-            - active.sum() * jnp.log(2 * jnp.pi) / 2
-        )
+        power = (_FREEDOM + active.sum()) / 2
+        each = log_determinants[None] - power * jnp.log(1 + squares / _FREEDOM)
+        constant = math.lgamma(_FREEDOM / 2) + math.log(len(self.means))
+        volume = active.sum() / 2 * math.log(_FREEDOM * math.pi) - gammaln(power)
+        return logsumexp(each, axis=1) - volume - constant
 
 
 def refresh(

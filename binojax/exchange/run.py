@@ -15,7 +15,7 @@ from binojax.exchange.target import Target
 DEFAULT_MAX_SWEEPS = 40_000
 BURN_IN_BLOCKS = 6
 _FIRST_BLOCKS = 8
-_GROWTH = 0.25
+_GROWTH = 0.15
 _RETUNING_BLOCKS = 2
 
 
@@ -66,4 +66,4 @@ class Run:
         if shortfall > 2.5 and outgrown and left > 2 * self._spent:
             self._advance(_RETUNING_BLOCKS, self._kept // 2)
         else:
-            self._advance(0, min(left, max(4, int(_GROWTH * self._spent))))
+            self._advance(0, min(left, max(3, int(_GROWTH * self._spent))))

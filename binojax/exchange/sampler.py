@@ -199,6 +199,8 @@ def advance(target: Target, state: State, burn_in: Array) -> State:
         respaced, nearest = respace(ladder, energies[sweeps // 4 :], trust)
         base = jnp.nan_to_num(replicas.energy[ladder.rungs - 1].min(), posinf=0)
         tally = empty_tally(width.capacity, width.chains, pool.mean.shape[1], base)
+        # Crossings made before a retuning still show that the ladder is open.
+        tally = tally._replace(crossings=state.tally.crossings)
         moved = jax.tree.map(lambda one: one[nearest], replicas)
         return moved, respaced, tally, Reference.of(pool)
 
