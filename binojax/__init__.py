@@ -6,13 +6,15 @@ Names load on first use, so that importing the package costs nothing and changes
 from importlib import import_module
 from typing import Any
 
-_SUBPACKAGES = ("maxent",)
+_SUBPACKAGES = ("exchange", "maxent",)
 _NAMES_BY_MODULE = {
     "cache": ("enable_cache",),
     "deconvolution.compare": ("compare", "Comparison"),
     "deconvolution.fit": ("fit",),
     "deconvolution.result": ("Fit", "Interval", "Result"),
     "errors": ("InputError",),
+    "exchange.sample": ("Exchange",),
+    "exchange.status": ("Status",),
     "io.model_file": ("read_model",),
     "io.results": ("load",),
     "model.backgrounds": (

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from binojax.model.distributions import as_float
+from binojax.frozen import as_float
 from binojax.model.forward import Forward
 from binojax.model.model import Model
 from binojax.model.noise import Observed

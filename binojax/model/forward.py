@@ -15,8 +15,8 @@ import numpyro.distributions as dist
 from jaxtyping import Array
 
 from binojax.errors import InputError
+from binojax.frozen import as_float
 from binojax.model.backgrounds import Axis
-from binojax.model.distributions import as_float
 from binojax.model.model import Model
 from binojax.model.parameter import Parameter, bounds, quantiles
 from binojax.model.term import Formulas, Setting, Shared, Term

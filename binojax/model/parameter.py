@@ -11,7 +11,7 @@ import numpyro.distributions as dist
 from jaxtyping import Array
 
 from binojax.errors import InputError
-from binojax.model.distributions import Frozen, as_float
+from binojax.frozen import Frozen, as_float
 
 _QUANTILE_DRAWS = 1024
 

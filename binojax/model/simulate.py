@@ -11,9 +11,9 @@ from jaxtyping import Array
 from numpy.typing import ArrayLike
 
 from binojax.errors import InputError
+from binojax.frozen import Frozen
 from binojax.model.backgrounds import Axis, Constant
 from binojax.model.counting import Binomial
-from binojax.model.distributions import Frozen
 from binojax.model.forward import absorb, axis_of, background_names, check_domain
 from binojax.model.model import Model
 from binojax.model.shapes import Gaussian
