@@ -44,6 +44,11 @@ _NAMES_BY_MODULE = {
     "model.term": ("Shared",),
     "io.spectra": ("read", "read_all"),
     "model.spectrum": ("Spectrum",),
+    "study.many": ("fit_many",),
+    "study.outcome": ("load_study", "StudyResult"),
+    "study.plan": ("Study",),
+    "study.run": ("run_study",),
+    "study.spec": ("read_study",),
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 

@@ -1,0 +1,1 @@
+"""Many spectra: plan, batch, place on devices or workers, store, resume."""
