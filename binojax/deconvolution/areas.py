@@ -11,6 +11,10 @@ def _area(values: Values, prefix: str) -> np.ndarray:
     return values[f"{prefix}area"]
 
 
+def _fwhm(values: Values, prefix: str) -> np.ndarray:
+    return values[f"{prefix}fwhm"]
+
+
 def _center(values: Values, prefix: str) -> np.ndarray:
     """A multiplet's `center` is its first line's, so its other lines are weighed in here."""
     splitting = f"{prefix}splitting"
@@ -29,6 +33,12 @@ def _each(
     """Of each peak and then each named component, along a last axis."""
     others = [quantity(values, f"{name}.")[..., None] for name in named]
     return np.concatenate([quantity(values, ""), *others], -1)
+
+
+def components(values: Values, named: list[str]) -> Values:
+    """The centroid, fwhm and area of each peak and then each named component."""
+    quantities = {"center": _center, "fwhm": _fwhm, "area": _area}
+    return {name: _each(quantity, values, named) for name, quantity in quantities.items()}
 
 
 @np.errstate(invalid="ignore", divide="ignore")

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from binojax.deconvolution.areas import components
+
 # Two equal Gaussians show a dip between them from 0.85 fwhm on.
 _RESOLVED = 0.8
 # A component this much broader than another is something that it stands on, not its wings.
 _WIDTH_RATIO = 6.0
-_NAMES = ("center", "fwhm", "area")
 
 
 def _distance(center: np.ndarray, fwhm: np.ndarray, others: dict[str, np.ndarray]) -> np.ndarray:
@@ -45,15 +46,7 @@ def band_samples(
     The MAP defines the bands. In each sample a component joins the band that it is nearest to,
     so that a band keeps its meaning while its components trade places.
     """
-    drawn, modal = (
-        {
-            key: np.concatenate(
-                [one[key], *(one[f"{name}.{key}"][..., None] for name in named)], -1
-            )
-            for key in _NAMES
-        }
-        for one in (samples, best)
-    )
+    drawn, modal = components(samples, named), components(best, named)
     labels = [*range(1, len(best["center"]) + 1), *named]
     if not labels:
         return []

@@ -167,8 +167,8 @@ class Shirley(Background):
     parameters = ("strength",)
 
     def curve(self, axis: Axis, peaks: Array, strength: Array) -> Array:
-        slices = peaks * axis.weight
-        return strength * (jnp.cumsum(slices) - slices / 2)
+        above = jnp.diff(axis.x, append=axis.x[-1]) / 2
+        return strength * (jnp.cumsum(peaks * axis.weight) - peaks * above)
 
     def default_priors(self, scales: Scales) -> dict[str, Setting]:
         return {"strength": make("normal", mean=0, sd=2 / scales.span)}

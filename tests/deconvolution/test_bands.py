@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from binojax.deconvolution.bands import band_samples
+
+
+def bands(**best):
+    best = {name: np.array(values, float) for name, values in best.items()}
+    # In the second sample the components have traded places.
+    samples = {name: np.stack([one, one[::-1]])[None] for name, one in best.items()}
+    return band_samples(samples, best, [])
+
+
+def test_stacked_components_make_one_band():
+    (first, one), (second, two) = bands(center=[1.0, 1.1, 5.0], fwhm=[1, 2, 1], area=[3, 1, 2])
+    assert (first, second) == ([1, 2], [3])
+    np.testing.assert_allclose(one["centroid"][0], 1.025)
+    np.testing.assert_allclose(one["area"][0], 4)
+    np.testing.assert_allclose(two["width"][0], 1)
+
+
+def test_a_broad_pedestal_does_not_join_the_lines_on_it():
+    found = bands(center=[-1, 0, 1], fwhm=[0.5, 9, 0.5], area=[1, 1, 1])
+    assert [members for members, _ in found] == [[1], [2], [3]]
+
+
+def test_a_doublet_lies_at_its_centroid():
+    ((_, band),) = bands(center=[10], fwhm=[1], area=[3], splitting=[3], ratio=[0.5])
+    assert band["centroid"][1] == pytest.approx(11)
