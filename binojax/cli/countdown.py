@@ -19,7 +19,7 @@ class Countdown:
     def __init__(self) -> None:
         console = Console(stderr=True)
         self._bar = Progress(
-            *(BarColumn(30), MofNCompleteColumn(), "fits,", TimeRemainingColumn(), "left"),
+            *(BarColumn(30), MofNCompleteColumn(), "done,", TimeRemainingColumn(), "left"),
             console=console,
             transient=True,
             refresh_per_second=2,
@@ -44,13 +44,15 @@ class Countdown:
         yield
         self._bar.start()
 
-    def __call__(self, done: int, total: int) -> None:
+    def __call__(self, done: int, total: int, timed: bool = True) -> None:
+        """The first call, and work that is not `timed`, say nothing about the pace."""
         if not self._bar.tasks:
-            # What an earlier run finished says nothing about the pace.
             self._bar.add_task("", total=total, completed=done)
         (task,) = self._bar.tasks
-        self._bar.update(task.id, completed=done, total=total)
+        if not timed:
+            task.completed = done
+        self._bar.update(task.id, completed=done)
         if self._bar.disable and task.time_remaining and time.monotonic() > self._next_line:
             self._next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
             left = timedelta(seconds=task.time_remaining)
-            print(f"binojax: {done:,} of {total:,} fits, {left} left", file=sys.stderr, flush=True)
+            print(f"binojax: {done:,} of {total:,} done, {left} left", file=sys.stderr, flush=True)

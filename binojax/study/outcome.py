@@ -1,4 +1,4 @@
-"""A study's folder, finished or not, as tables. Opening one needs neither JAX nor the study file."""
+"""A study's folder, finished or not, as tables. It opens without the study file."""
 
 import os
 from collections import defaultdict

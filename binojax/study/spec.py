@@ -9,8 +9,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from binojax.errors import InputError
 from binojax.io.model_file import read_toml
 from binojax.study.plan import SIMULATION_KEYS, Study
@@ -95,8 +93,8 @@ def _model(name: str, given: Any, folder: Path) -> Any:
             raise InputError(f"models.{name} must be a model file's name or tables, not {given!r}")
         return given
     try:
-        return json.loads(json.dumps(given, default=np.generic.item))
-    except TypeError:
+        return json.loads(json.dumps(given, default=lambda number: number.item()))
+    except (TypeError, AttributeError, ValueError):
         raise InputError(f"models.{name} may hold only numbers, names and tables") from None
 
 

@@ -27,13 +27,15 @@ def calls(monkeypatch):
     """The arguments of each fit. A Lorentzian loses by 10 nats, and seed 13 does not converge."""
     made = []
 
-    def fit(spectrum, model, progress, **settings):
+    def fit(spectrum, model, progress=None, executor=None, **settings):
         made.append((spectrum, model, settings))
-        progress("working", 0.5)
+        if progress:
+            progress("working", 0.5)
         loss = 10 * isinstance(model.peak, bj.Lorentzian)
         fits = {3: replace(STORED.best, free_energy=1000.0 + loss)}
         return replace(STORED, fits=fits, faults=("K=3: stuck",) * (settings["seed"] == 13))
 
+    monkeypatch.setattr("binojax.study.many.fit", fit)
     monkeypatch.setattr("binojax.deconvolution.fit.fit", fit)
     return made
 
@@ -99,6 +101,7 @@ def test_files_of_one_name_get_a_folder_each(binojax, monkeypatch):
     files = [shutil.copy(SCAN, name) for name in ("scan.csv", "b/scan.csv")]
     reading = ["--exclude=0.6:0.61", "--exclude=0.7:0.71", "--skip-bad-rows", "--x=1"]
     assert binojax("fit", *files, "--out=out", *reading).status == 0
+    written.sort(key=lambda args: args[1])
     assert [str(args[1]) for args in written] == ["out/scan", "out/scan-2"]
     assert sorted(written[1][3]) == sorted(["b/scan.csv", *reading])
 

@@ -1,0 +1,124 @@
+"""`binojax fit` on many files: side by side, resumable, and into one table."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from typing import Any
+
+from binojax.cli.countdown import Countdown
+from binojax.cli.fit_file import Command, FileFit, Outcome, places
+from binojax.errors import InputError
+from binojax.model.spec import to_spec
+from binojax.report.study_tables import file_rows, files_summary, write_rows
+from binojax.report.summary import show
+from binojax.study.ledger import Ledger
+from binojax.study.many import Request, answer
+from binojax.study.pool import as_finished
+from binojax.study.store import DATABASE, sole_writer
+
+TABLE = "summary.csv"
+
+
+class _Batch:
+    """Files finish in any order, and are told in the order of the arguments."""
+
+    def __init__(self, command: Command, ledger: Ledger | None, progress: Countdown):
+        self._command, self._ledger, self._progress = command, ledger, progress
+        self._places: list[Any] = places(command.out, [one.stem for one in command.files])
+        self._open: dict[int, FileFit] = {}
+        self._untold: dict[int, Outcome] = {}
+        self.records: list[dict[str, Any]] = []
+        self.statuses: set[int] = set()
+
+    def run(self) -> None:
+        count = len(self._command.files) * len(self._command.models)
+        scheduler = self._command.options["scheduler"]
+        with closing(as_finished(answer, self._requests(), count, scheduler)) as stream:
+            for request, result in stream:
+                index, label = request.key
+                if index in self._open:  # else another of its models has failed
+                    self._receive(index, label, result)
+
+    def _requests(self) -> Iterator[Request]:
+        for index, file in enumerate(self._command.files):
+            try:
+                outcome = self._begin(index)
+            except (InputError, OSError) as fault:
+                outcome = Outcome.failure(file, fault)
+            if outcome:
+                self._close(index, outcome, fitted=False)
+                continue
+            for label, spectrum in self._open[index].spectra.items():
+                model = self._command.models[label]
+                yield Request((index, label), spectrum, model, self._command.settings)
+
+    def _begin(self, index: int) -> Outcome | None:
+        """The outcome, if an earlier run has reached it."""
+        file, place = self._command.files[index], self._places[index]
+        overwrite = self._command.options["overwrite"]
+        entry = self._ledger.entry(file, place) if self._ledger and file.is_file() else None
+        if entry and "record" in entry and not overwrite:
+            return Outcome(entry["record"])
+        work = FileFit(self._command, file, place)
+        # Only what an interrupted run left of this very file is ours to replace.
+        work.claim(overwrite or bool(entry))
+        if self._ledger:
+            self._ledger.begin(file, place)
+        self._open[index] = work
+        return None
+
+    def _receive(self, index: int, label: str, result: Any) -> None:
+        """A failure to write is not one file's fault, so it stops the batch."""
+        work = self._open[index]
+        try:
+            if isinstance(result, InputError):
+                raise result
+            work.keep(label, result)
+            if not work.is_complete:
+                return
+            outcome = work.outcome()
+        except InputError as fault:
+            outcome = Outcome.failure(work.file, fault)
+        else:
+            if self._ledger:
+                self._ledger.finish(self._places[index], outcome.record)
+        del self._open[index]
+        self._close(index, outcome, fitted=True)
+
+    def _close(self, index: int, outcome: Outcome, fitted: bool) -> None:
+        self._untold[index] = outcome
+        done = len(self.records) + len(self._untold)
+        self._progress(done, len(self._command.files), timed=fitted)
+        while ready := self._untold.pop(len(self.records), None):
+            with self._progress.aside():
+                self.statuses.add(ready.tell(self._command.options["as_json"]))
+            self.records.append(ready.record)
+
+
+def _ledger(command: Command, stack: ExitStack) -> Ledger | None:
+    if command.out is None or len(command.files) == 1:
+        return None
+    overwrite = command.options["overwrite"]
+    command.claim(command.out, (TABLE,), overwrite or (command.out / DATABASE).exists())
+    stack.enter_context(sole_writer(command.out))
+    models = {label: [to_spec(one), one.open_shape] for label, one in command.models.items()}
+    recipe = command.keywords | command.settings | {"model": list(models.items())}
+    return Ledger(command.out, recipe, overwrite)
+
+
+def fit_many_files(command: Command) -> int:
+    """Returns the exit status."""
+    with ExitStack() as stack:
+        ledger = _ledger(command, stack)
+        with Countdown() as progress:
+            batch = _Batch(command, ledger, progress)
+            batch.run()
+        if ledger and command.out:
+            # Files that earlier commands fitted into this folder keep their rows.
+            fitted = {one["file"] for one in batch.records if "error" not in one}
+            earlier = [one for one in ledger.records() if one["file"] not in fitted]
+            write_rows(command.out / TABLE, file_rows([*earlier, *batch.records]))
+            print(f"binojax: wrote {command.out / TABLE}", file=sys.stderr)
+    if not command.options["as_json"]:
+        show(files_summary(batch.records))
+    return min(batch.statuses - {0}, default=0)

@@ -1,0 +1,160 @@
+"""One file's way through `binojax fit`: read, claim its folders, keep each result, and tell."""
+
+import dataclasses
+import json
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import binojax as bj
+from binojax.cli.status import BAD_INPUT, NOT_CONVERGED, complain
+from binojax.errors import InputError
+from binojax.io.atomic import prepare_folder
+from binojax.report import names
+
+if TYPE_CHECKING:
+    from binojax.deconvolution.result import Result
+    from binojax.model.model import Model
+    from binojax.report.summary import Summary
+
+
+@dataclasses.dataclass
+class Command:
+    """`options` are the command's own, `keywords` are for `read` and `settings` for `fit`."""
+
+    files: list[Path]
+    options: Mapping[str, Any]
+    keywords: dict[str, Any]
+    settings: dict[str, Any]
+    models: dict[str, "Model"]
+
+    def __post_init__(self) -> None:
+        self.out = None if self.options["out"] is None else Path(self.options["out"])
+        self._inputs = {
+            Path(one).resolve() for one in (*self.files, *(self.options["model"] or ()))
+        }
+
+    def claim(self, folder: Path, outputs: tuple[str, ...], overwrite: bool) -> None:
+        """Refuse a folder that holds results, or an input that even --overwrite must spare."""
+        for name in outputs:
+            if (folder / name).resolve() in self._inputs:
+                raise InputError(f"the results would replace {folder / name}; choose another --out")
+        prepare_folder(folder, outputs, overwrite)
+
+
+class Outcome(NamedTuple):
+    """A file's JSON object and its tables: all that outlives its samples."""
+
+    record: dict[str, Any]
+    summaries: tuple["Summary", ...] = ()
+
+    @classmethod
+    def failure(cls, file: Path, fault: Exception) -> "Outcome":
+        message = str(fault).removeprefix(f"{file}: ").removeprefix(f"{file.name}: ")
+        return cls({"file": str(file), "error": f"{file}: {message}"})
+
+    def tell(self, as_json: bool) -> int:
+        """Print the outcome, and return its exit status."""
+        if as_json:
+            print(json.dumps(self.record, allow_nan=False), flush=True)
+        if "error" in self.record:
+            complain(self.record["error"])
+            return BAD_INPUT
+        converged = all(one["converged"] for one in self.record.get("comparison", [self.record]))
+        if not as_json:
+            from binojax.report.summary import show
+
+            show(*self.summaries)
+        elif not converged:
+            file = self.record["file"]
+            print(f"binojax: {file}: not converged; try more --max-sweeps", file=sys.stderr)
+        return 0 if converged else NOT_CONVERGED
+
+
+def places(folder: Path | None, labels: list[str]) -> list[Path | None]:
+    """One thing goes into the folder itself, and several into a subfolder each."""
+    if folder is None or len(labels) == 1:
+        return [folder] * len(labels)
+    return [folder / name for name in names.folder_names(labels)]
+
+
+class FileFit:
+    """`spectra` holds the file as each model reads it."""
+
+    def __init__(self, command: Command, file: Path, folder: Path | None):
+        if not file.exists():
+            raise InputError("no such file")
+        self._command, self.file, self._folder = command, file, folder
+        self.spectra = {
+            label: bj.read(file, **command.keywords | {"dips": model.dips})
+            for label, model in command.models.items()
+        }
+        self._places = dict(zip(self.spectra, places(folder, list(self.spectra)), strict=True))
+        self._results: dict[str, Result] = {}
+
+    def claim(self, overwrite: bool) -> None:
+        self._overwrite = overwrite
+        if self._folder and len(self._places) > 1:
+            self._command.claim(self._folder, (names.COMPARISON,), overwrite)
+        for place in filter(None, self._places.values()):
+            self._command.claim(place, names.REPORT, overwrite)
+
+    def keep(self, label: str, result: "Result") -> Path | None:
+        """Write at once, so that another model's failure costs nothing that is finished."""
+        self._results[label] = result
+        if place := self._places[label]:
+            from binojax.report.folder import write_report
+
+            write_report(result, place, self._overwrite, self._source())
+        return place
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self._results) == len(self.spectra)
+
+    def outcome(self) -> Outcome:
+        from binojax.report.csv_tables import write_comparison
+        from binojax.report.record import record
+
+        results = {label: self._results[label] for label in self.spectra}
+        comparison = bj.compare(results) if len(results) > 1 else None
+        if self._folder and comparison:
+            write_comparison(self._folder / names.COMPARISON, comparison)
+        best = comparison.best if comparison else next(iter(results.values()))
+        shown = () if self._command.options["as_json"] else filter(None, (best, comparison))
+        return Outcome(
+            {"file": str(self.file), **record(best, comparison)},
+            tuple(one.summary() for one in shown),
+        )
+
+    def _source(self) -> list[str]:
+        """The words of a command that reads the file as this one did."""
+        words = [f"./{self.file}" if str(self.file).startswith("-") else str(self.file)]
+        for key in self._command.keywords:
+            flag, value = key.replace("_", "-"), self._command.options[key]
+            if not isinstance(value, bool):
+                values = [value] if isinstance(value, str) else value
+                words += [f"--{flag}={one}" for one in values]
+            elif value or key == "log_ratio":
+                words.append(f"--{flag}" if value else f"--no-{flag}")
+        return words
+
+
+def fit_one_file(command: Command) -> int:
+    """Its models take turns, each on all cores. Returns the exit status."""
+    (file,) = command.files
+    try:
+        work = FileFit(command, file, command.out)
+        work.claim(command.options["overwrite"])
+        from binojax.cli.progress import progress_bar
+
+        for label, model in command.models.items():
+            with progress_bar(f"{file.name} {label}".strip()) as progress:
+                result = bj.fit(work.spectra[label], model, **command.settings, progress=progress)
+            if place := work.keep(label, result):
+                print(f"binojax: wrote {place / names.PAGE}", file=sys.stderr)
+        outcome = work.outcome()
+    except (InputError, OSError) as fault:
+        outcome = Outcome.failure(file, fault)
+    return outcome.tell(command.options["as_json"])
