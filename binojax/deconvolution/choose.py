@@ -246,10 +246,8 @@ def _with_noise(
     return model.replace(noise=noise), choices | {"noise": choices["noise"] + remark}
 
 
-def choose(
-    spectrum: Spectrum, model: Model, most: int, executor: Executor
-) -> tuple[Spectrum, Model, dict[str, str]]:
-    """The spectrum as the noise model sees it, the model with every family named, and the reasons."""
+def settled(spectrum: Spectrum, model: Model) -> tuple[Spectrum, Model]:
+    """What follows from the kind of data alone, whatever their values."""
     if isinstance(model.noise, Binomial) and spectrum.quantity == "log_ratio":
         spectrum.require_binomial()
         spectrum = dataclasses.replace(
@@ -258,12 +256,20 @@ def choose(
         model = model.replace(absorption=model.absorption or "beer-lambert")
     is_fraction = spectrum.quantity in ("absorbed", "transmitted")
     model = model.replace(absorption=model.absorption or ("clipped" if is_fraction else "none"))
-    if model.noise is None:
-        return spectrum, *_with_noise(spectrum, model, most, executor)
     if isinstance(model.noise, GaussianNoise) and spectrum.error is not None:
         model = model.replace(
             noise=model.noise.with_settings({"sigma": 1.0} | model.noise.settings)
         )
+    return spectrum, model
+
+
+def choose(
+    spectrum: Spectrum, model: Model, most: int, executor: Executor
+) -> tuple[Spectrum, Model, dict[str, str]]:
+    """The spectrum as the noise model sees it, the model with every family named, and why."""
+    spectrum, model = settled(spectrum, model)
+    if model.noise is None:
+        return spectrum, *_with_noise(spectrum, model, most, executor)
     if model.background and model.peak and not model.open_shape:
         return spectrum, model, {}
     return spectrum, *_Contest(spectrum, model, (), most, executor).outcome()

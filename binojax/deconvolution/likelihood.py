@@ -1,6 +1,7 @@
 """A model's energy on one spectrum, and its local quadratic form."""
 
-from typing import Any
+import functools
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -14,6 +15,7 @@ from binojax.model.model import Model
 from binojax.model.noise import Observed
 from binojax.model.scales import Scales
 from binojax.model.spectrum import Spectrum
+from binojax.tracing import namespace
 
 
 def padded_size(points: int) -> int:
@@ -21,6 +23,18 @@ def padded_size(points: int) -> int:
     step = max(2 ** (max(points - 1, 1).bit_length() - 3), 16)
     multiple = max(-(-points // step), 4)
     return step * (8 if multiple == 7 else multiple)
+
+
+class Linearised(NamedTuple):
+    """`tangents` are the derivatives of the expected data `mean`, one row a coordinate, and
+    `weighted` the same times the noise's precision. `fisher` leaves out the noise parameters."""
+
+    energy: Array
+    gradient: Array
+    fisher: Array
+    mean: Array
+    tangents: Array
+    weighted: Array
 
 
 class Likelihood(eqx.Module):
@@ -32,12 +46,12 @@ class Likelihood(eqx.Module):
     wall: Any
 
     @classmethod
-    def of(cls, model: Model, spectrum: Spectrum, scales: Scales) -> tuple["Likelihood", float]:
+    def of(cls, model: Model, spectrum: Spectrum, scales: Scales) -> tuple["Likelihood", Any]:
         assert model.noise
         size = padded_size(len(spectrum.x))
         data = model.noise.observe(spectrum, scales)
         padded = {
-            name: np.pad(as_float(one), (0, size - len(one)), mode="edge")
+            name: namespace(one).pad(as_float(one), (0, size - len(one)), mode="edge")
             for name, one in data.items()
         }
         measured = np.arange(size) < len(spectrum.x)
@@ -71,16 +85,14 @@ class Likelihood(eqx.Module):
     def information(self, position: Array, used: Array) -> Array:
         """The typical 1 / variance of the data per unit of x."""
         mean = self.mean_at(position, used)
-        weights = self.whiten(self.forward.split(position)[0], mean, jnp.ones_like(mean))
+        weights = jnp.abs(self.whiten(self.forward.split(position)[0], mean, jnp.ones_like(mean)))
         points = self.measured.sum()
-        return (
-            points**3
-            / jnp.sum(jnp.where(weights > 0, 1 / weights, 0).clip(max=1e3 / weights.mean())) ** 2
-            / (2 * self.forward.axis.half_span)
-        )
+        # A geometric mean, since a few saturated points would dominate any other.
+        logs = jnp.where(self.measured, jnp.log(weights + 1e-3 * weights.mean()), 0)
+        return jnp.exp(2 * logs.sum() / points) * points / (2 * self.forward.axis.half_span)
 
-    def linearise(self, position: Array, used: Array) -> tuple[Array, Array, Array]:
-        """The energy, its gradient, and Fisher's matrix for all but the noise parameters.
+    def linearise(self, position: Array, used: Array) -> Linearised:
+        """The model to first order, and the energy to second.
 
         Each peak is differentiated alone, so that the derivatives cost K and not its square.
         """
@@ -116,20 +128,22 @@ class Likelihood(eqx.Module):
 
             return jax.jvp(varied, (singles[index],), (jnp.ones_like(singles[index]),))[1]
 
-        whiten = jax.vmap(lambda change: self.whiten(singles, mean, change))
+        parts = [
+            *(by_single(index)[None] for index in range(noise.start)),
+            jnp.zeros((len(noise.free), len(mean))),
+            *(jax.vmap(response)(change) for change in changes),
+        ]
+        whiten = functools.partial(self.whiten, singles, mean)
         slope = noise.term.whitened_slope(mean, self.data, **noise.values(singles))
         # With the slope as one more row, a single product gives the matrix and the gradient.
-        stacked = jnp.concatenate(
-            [
-                *(whiten(by_single(index)[None]) for index in range(noise.start)),
-                jnp.zeros((len(noise.free), len(mean))),
-                *(whiten(jax.vmap(response)(change)) for change in changes),
-                slope[None],
-            ]
-        )
+        stacked = jnp.concatenate([*map(jax.vmap(whiten), parts), slope[None]])
         products = jnp.matmul(stacked, stacked.T, precision="highest")
         gradient = products[-1, :-1]
         if noise.free:
             by_noise = jax.grad(lambda singles: self.point_energies(singles, mean).sum())(singles)
             gradient = gradient.at[: len(singles)].add(by_noise)
-        return self.point_energies(singles, mean).sum(), gradient, products[:-1, :-1]
+        (weighted,) = jax.vmap(jax.linear_transpose(whiten, mean))(stacked[:-1])
+        energy = self.point_energies(singles, mean).sum()
+        return Linearised(
+            energy, gradient, products[:-1, :-1], mean, jnp.concatenate(parts), weighted
+        )

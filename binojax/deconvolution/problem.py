@@ -12,6 +12,7 @@ from binojax.deconvolution import pilot
 from binojax.deconvolution.jumps import PRIOR_SPREAD, Atlas
 from binojax.deconvolution.likelihood import Likelihood
 from binojax.deconvolution.posterior import NoiseStart, Posterior
+from binojax.errors import InputError
 from binojax.exchange.sampler import State, Width, init
 from binojax.model.model import Model
 from binojax.model.scales import Scales
@@ -56,6 +57,8 @@ class Problem:
     def __init__(self, spectrum: Spectrum, model: Model, scales: Scales):
         self.spectrum, self.model = spectrum, model
         likelihood, self.constant = Likelihood.of(model, spectrum, scales)
+        if not likelihood.forward.peak.free:
+            raise InputError("every parameter of the peak is fixed or shared; free at least one")
         self.likelihood = jax.device_put(likelihood)
         self.forward = likelihood.forward
 

@@ -7,6 +7,7 @@ sums near counts x points, which float32 cannot hold.
 import math
 from typing import Any, ClassVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
@@ -17,16 +18,19 @@ from binojax.model.noise import Noise, Observed
 from binojax.model.scales import Scales
 from binojax.model.spectrum import Spectrum
 from binojax.model.term import Setting
+from binojax.tracing import namespace
 
 _TINY = 1e-30
 # An allowed state costs at most -log(_TINY) = 69 nats a count; the wall must stand above that.
 _WALL_PER_COUNT = 100.0
+_FEW = np.arange(16)
+_LEAST_ENERGY_OF_FEW = gammaln(_FEW + 1) + _FEW - xlogy(_FEW, _FEW)
 
 
 def _log1p(t: Array) -> Array:
     """As accurate as `log1p` where t is small, at the price of a plain logarithm."""
     rounded = jnp.maximum(1 + t, _TINY)
-    return jnp.log(rounded) + (t - (rounded - 1))
+    return jnp.log(rounded) + jax.lax.stop_gradient(t - (rounded - 1))
 
 
 def _deviance(excess: Array, count: Array, reciprocal: Array) -> Array:
@@ -35,20 +39,26 @@ def _deviance(excess: Array, count: Array, reciprocal: Array) -> Array:
 
 
 def _reciprocal(count: np.ndarray) -> np.ndarray:
-    return np.where(count > 0, 1 / np.maximum(count, 1), 0)
+    xp = namespace(count)
+    return xp.where(count > 0, 1 / xp.maximum(count, 1), 0)
 
 
 def _least_energy(count: np.ndarray) -> np.ndarray:
-    """Poisson's -log p(count | mean = count)."""
-    return gammaln(count + 1) + count - xlogy(count, count)
+    """Poisson's -log p(count | mean = count). Stirling's series avoids a difference of giants."""
+    xp = namespace(count)
+    many = xp.maximum(count, len(_FEW))
+    few = xp.asarray(_LEAST_ENERGY_OF_FEW)[xp.clip(count, 0, _FEW[-1]).astype(int)]
+    return xp.where(count < len(_FEW), few, xp.log(2 * math.pi * many) / 2 + _stirling_series(many))
+
+
+def _stirling_series(z: Any) -> Any:
+    inverse_square = 1 / (z * z)
+    return (1 / 12 - inverse_square * (1 / 360 - inverse_square / 1260)) / z
 
 
 def _stirling_remainder(z: Array) -> Array:
     """lgamma(z) less Stirling's formula, to 1e-6: the series, after two steps of the recurrence."""
-    shifted = z + 2
-    inverse_square = 1 / (shifted * shifted)
-    series = (1 / 12 - inverse_square * (1 / 360 - inverse_square / 1260)) / shifted
-    return series + (z + 1.5) * _log1p(2 / z) - _log1p(1 / z) - 2
+    return _stirling_series(z + 2) + (z + 1.5) * _log1p(2 / z) - _log1p(1 / z) - 2
 
 
 def _negative_binomial(excess: Array, count: Array, reciprocal: Array, dispersion: Array) -> Array:
@@ -74,14 +84,14 @@ class Poisson(Noise):
         return self._with_wall({"y": spectrum.y, "per_count": _reciprocal(spectrum.y)})
 
     def _with_wall(self, data: Observed) -> Observed:
-        return data | {"wall": np.full_like(data["y"], self.wall(data))}
+        return data | {"wall": namespace(data).full_like(data["y"], self.wall(data))}
 
-    def constant(self, data: Observed) -> float:
-        return float(_least_energy(data["y"]).sum())
+    def constant(self, data: Observed) -> Any:
+        return _least_energy(data["y"]).sum()
 
-    def wall(self, data: Observed) -> float:
+    def wall(self, data: Observed) -> Any:
         # A curve far above the data costs without limit, so leave room for that too.
-        return _WALL_PER_COUNT * len(data["y"]) * (10 + float(data["y"].max()))
+        return _WALL_PER_COUNT * len(data["y"]) * (10 + data["y"].max())
 
     def _count_energy(self, excess: Array, count: Array, reciprocal: Array, **_: Array) -> Array:
         return _deviance(excess, count, reciprocal)
@@ -119,14 +129,14 @@ class Binomial(Poisson):
             data |= {name: count, f"per_{name}": _reciprocal(count)}
         return self._with_wall(data)
 
-    def constant(self, data: Observed) -> float:
+    def constant(self, data: Observed) -> Any:
         absorbed, passed, incident = (
             _least_energy(data[name]) for name in ("absorbed", "passed", "incident")
         )
-        return float(np.sum(absorbed + passed - incident))
+        return (absorbed + passed - incident).sum()
 
-    def wall(self, data: Observed) -> float:
-        return _WALL_PER_COUNT * float(data["incident"].sum())
+    def wall(self, data: Observed) -> Any:
+        return _WALL_PER_COUNT * data["incident"].sum()
 
     def energy(self, mean: Array, data: Observed, **values: Array) -> Array:
         # Two independent counts, absorbed and passed, given their sum.

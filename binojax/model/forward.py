@@ -4,6 +4,7 @@ The vector holds the parameters that exist once (background, named components, t
 peaks, noise) and then, for each parameter of a peak, its coordinate in every slot.
 """
 
+import dataclasses
 import math
 from typing import Any
 
@@ -20,6 +21,7 @@ from binojax.model.backgrounds import Axis
 from binojax.model.model import Model
 from binojax.model.parameter import Parameter, bounds, quantiles
 from binojax.model.term import Formulas, Setting, Shared, Term
+from binojax.tracing import is_traced, namespace
 
 Values = dict[str, Array]
 
@@ -35,7 +37,7 @@ class Block(eqx.Module):
 
     @classmethod
     def of(
-        cls, name: str, term: Term, settings: dict[str, Setting], start: int, middle: float
+        cls, name: str, term: Term, settings: dict[str, Setting], start: int, middle: Any
     ) -> "Block":
         free, fixed = [], {}
         for key in sorted(settings, key=lambda key: term.parameters.index(term.alias(key).name)):
@@ -43,12 +45,15 @@ class Block(eqx.Module):
             setting = setting.prior if isinstance(setting, Shared) else setting
             shift = middle if key in term.positions else 0.0
             try:
-                check_domain(term, key, setting)
+                inside = check_domain(term, key, setting)
+                # A traced number cannot raise an error, so it spoils the result.
+                soundness = namespace(inside).where(inside, 1.0, math.nan)
                 if isinstance(setting, dist.Distribution):
-                    free.append(Parameter.of(alias, setting, shift))
+                    one = Parameter.of(alias, setting, shift)
+                    free.append(dataclasses.replace(one, scale=as_float(one.scale * soundness)))
                 else:
                     value = alias.factor * (as_float(setting) - shift) ** alias.power
-                    fixed[alias.name] = as_float(value)
+                    fixed[alias.name] = as_float(value * soundness)
             except InputError as error:
                 raise InputError(f"[{name}]: {error}") from None
         return cls(name, Formulas(term), start, tuple(free), fixed)
@@ -76,26 +81,26 @@ class Block(eqx.Module):
         return sum(self.each(method, vector), jnp.zeros(()))
 
 
-def check_domain(term: Term, name: str, setting: Any) -> None:
-    """Refuse a value or a prior where the term's formulas have no meaning."""
+def check_domain(term: Term, name: str, setting: Any) -> Any:
+    """Refuse a value or a prior where the term's formulas have no meaning. For a traced one,
+    return whether they have."""
     domains = getattr(term, "line", term).domains
-    if name not in domains or isinstance(setting, jax.core.Tracer):
-        return
+    if name not in domains:
+        return True
     low, high = domains[name]
     if isinstance(setting, dist.Distribution):
-        ends = bounds(setting)
-        unbounded = (ends[0] is None) or (ends[1] is None and high < math.inf)
-        # An unbounded prior will do if its mass lies well inside.
-        lower, centre, upper = quantiles(setting, [0.16, 0.5, 0.84])
-        reach = 2 * (upper - lower)
-        least, most = (
-            (centre - reach, centre + reach) if unbounded else (ends[0], ends[1] or centre)
-        )
-        inside = low <= least and most <= high
+        least, most = bounds(setting)
+        if least is None or (most is None and high < math.inf):
+            # An unbounded prior will do if its mass lies well inside.
+            lower, centre, upper = quantiles(setting, [0.16, 0.5, 0.84])
+            least, most = centre - 2 * (upper - lower), centre + 2 * (upper - lower)
+        inside = (low <= least) & (most is None or most <= high)
     else:
-        inside = low < setting <= high or (setting == low and high < math.inf)
-    if not inside:
+        value = as_float(setting)
+        inside = (((low <= value) if high < math.inf else (low < value)) & (value <= high)).all()
+    if not is_traced(inside) and not inside:
         raise InputError(f"{name} must lie between {low:g} and {high:g}; change its prior or value")
+    return inside
 
 
 def background_names(terms: tuple[Term, ...]) -> list[str]:
@@ -108,11 +113,12 @@ def background_names(terms: tuple[Term, ...]) -> list[str]:
 
 
 def axis_of(x: np.ndarray, padded_size: int) -> Axis:
+    xp = namespace(x)
     middle, padding = (x[0] + x[-1]) / 2, (0, padded_size - len(x))
-    edges = np.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])
+    edges = xp.concatenate([x[:1], (x[1:] + x[:-1]) / 2, x[-1:]])
     return Axis(
-        np.pad(x - middle, padding, mode="edge"),
-        np.pad(np.diff(edges), padding),
+        xp.pad(x - middle, padding, mode="edge"),
+        xp.pad(xp.diff(edges), padding),
         as_float((x[-1] - x[0]) / 2),
         as_float(middle),
     )
@@ -139,7 +145,7 @@ class Forward(eqx.Module):
     def of(cls, model: Model, x: np.ndarray, padded_size: int) -> "Forward":
         assert model.peak and model.background and model.noise and model.absorption
         axis, blocks = axis_of(x, padded_size), list[Block]()
-        middle = float(axis.middle)
+        middle = axis.middle
 
         def block(name: str, term: Term, settings: dict[str, Setting]) -> Block:
             blocks.append(Block.of(name, term, settings, blocks[-1].stop if blocks else 0, middle))
@@ -150,8 +156,6 @@ class Forward(eqx.Module):
             for name, setting in model.peak.settings.items()
             if isinstance(setting, dist.Distribution)
         }
-        if not own:
-            raise InputError("every parameter of the peak is fixed or shared; free at least one")
         common = {name: one for name, one in model.peak.settings.items() if name not in own}
         return cls(
             absorption=model.absorption,

@@ -14,6 +14,7 @@ from binojax.model.distributions import make
 from binojax.model.scales import Scales, count_variance, smoothed
 from binojax.model.spectrum import Spectrum
 from binojax.model.term import Setting, Term
+from binojax.tracing import is_traced, namespace
 
 Observed = dict[str, Any]
 
@@ -25,14 +26,17 @@ class Noise(Term):
     """A subclass writes `energy` and `variance`. Every method sees whole vectors."""
 
     def observe(self, spectrum: Spectrum, scales: Scales) -> Observed:
-        """The per-point arrays that the other methods get as `data`, prepared in float64."""
+        """The per-point arrays that the other methods get as `data`, prepared in float64.
+
+        Under `jit` the spectrum may be traced, and then only the `scatter` of `scales` is known.
+        """
         return {"y": spectrum.y}
 
-    def constant(self, data: Observed) -> float:
+    def constant(self, data: Observed) -> Any:
         """The part of -log p(data) that `energy` leaves out, to stay accurate in float32."""
         return 0.0
 
-    def wall(self, data: Observed) -> float:
+    def wall(self, data: Observed) -> Any:
         """The energy that stands for zero likelihood; see `Target.wall`."""
         return math.inf
 
@@ -87,22 +91,27 @@ class GaussianNoise(Noise):
         if spectrum.error is not None:
             return spectrum.error
         if self.scaling == "constant":
-            return np.ones_like(spectrum.y)
+            return np.ones(len(spectrum.y))
+        if is_traced(spectrum.y, spectrum.incident):
+            raise InputError('scaling="counts" needs data that are not traced; give their errors')
         error = np.sqrt(count_variance(spectrum, smoothed(spectrum.y)))
         return error / np.median(error)
 
     def observe(self, spectrum: Spectrum, scales: Scales) -> Observed:
         error = self.errors(spectrum)
-        unit = scales.scatter / np.median(error)
-        data = {"y": spectrum.y, "error": error, "unit": np.full_like(error, unit)}
+        xp = namespace(error, scales.scatter)
+        unit = scales.scatter / xp.median(error)
+        # It cancels between `energy` and `constant`, and so would its derivative.
+        unit = jax.lax.stop_gradient(unit) if is_traced(unit) else unit
+        data = {"y": spectrum.y, "error": error, "unit": unit * xp.ones(len(error))}
         if spectrum.censored is not None and spectrum.censored.any():
             data["censored"] = spectrum.censored.astype(float)
         return data
 
-    def constant(self, data: Observed) -> float:
-        measured = data.get("censored", 0 * data["y"]) == 0
+    def constant(self, data: Observed) -> Any:
+        measured = data.get("censored", 0) == 0
         widths = data["error"] * data["unit"] * math.sqrt(2 * math.pi * math.e)
-        return float(np.log(widths[measured]).sum())
+        return (measured * namespace(widths).log(widths)).sum()
 
     def _decorrelate(self, change: Array, data: Observed, **values: Array) -> Array:
         return change
@@ -163,12 +172,13 @@ class CorrelatedNoise(GaussianNoise):
 
     def observe(self, spectrum: Spectrum, scales: Scales) -> Observed:
         data = super().observe(spectrum, scales)
-        steps = np.diff(spectrum.x)
-        padded = np.pad(steps, 1, mode="edge")
-        linked = steps <= 3 * np.maximum(padded[:-2], padded[2:])
+        xp = namespace(spectrum.x)
+        steps = xp.diff(spectrum.x)
+        padded = xp.pad(steps, 1, mode="edge")
+        linked = steps <= 3 * xp.maximum(padded[:-2], padded[2:])
         if "censored" in data:
             linked &= (data["censored"][1:] == 0) & (data["censored"][:-1] == 0)
-        return data | {"linked": np.append(False, linked).astype(float)}
+        return data | {"linked": xp.pad(linked, (1, 0)).astype(float)}
 
     def _decorrelate(self, change: Array, data: Observed, **values: Array) -> Array:
         correlation = values["correlation"]

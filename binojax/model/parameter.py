@@ -12,6 +12,7 @@ from jaxtyping import Array
 
 from binojax.errors import InputError
 from binojax.frozen import Frozen, as_float
+from binojax.tracing import evaluated, is_traced, namespace
 
 _QUANTILE_DRAWS = 1024
 
@@ -28,8 +29,7 @@ def bounds(prior: dist.Distribution) -> tuple[Any, Any]:
     """The ends of the support; None where it is unbounded."""
     ends = (getattr(prior.support, side, None) for side in ("lower_bound", "upper_bound"))
     low, high = (
-        None if end is None or (not isinstance(end, jax.core.Tracer) and np.isinf(end)) else end
-        for end in ends
+        None if end is None or (not is_traced(end) and np.isinf(end)) else end for end in ends
     )
     return low, high
 
@@ -39,10 +39,13 @@ def _draws(prior: Frozen) -> Array:
     return prior.thaw().sample(jax.random.key(0), (_QUANTILE_DRAWS,))
 
 
-def quantiles(prior: dist.Distribution, levels: list[float]) -> np.ndarray:
-    """Rough quantiles of any distribution, from a fixed set of draws."""
+def quantiles(prior: dist.Distribution, levels: list[float]) -> Any:
+    """Rough quantiles of any distribution, from a fixed set of draws. They have no derivative."""
+    frozen = Frozen(prior)
+    if is_traced(frozen):
+        return jnp.quantile(_draws(jax.lax.stop_gradient(frozen)), jnp.array(levels))
     with jax.enable_x64():
-        draws = np.asarray(_draws(Frozen(prior)))
+        draws = np.asarray(evaluated(_draws, frozen))
     if not np.isfinite(draws).all() or np.ptp(draws) == 0:
         raise InputError("the prior is improper or has no spread; check its numbers")
     return np.quantile(draws, levels)
@@ -65,7 +68,7 @@ class Parameter(eqx.Module):
     scale: Any
 
     @classmethod
-    def of(cls, alias: Alias, prior: dist.Distribution, shift: float) -> "Parameter":
+    def of(cls, alias: Alias, prior: dist.Distribution, shift: Any) -> "Parameter":
         low, high = bounds(prior)
         typical = quantiles(prior, [0.16, 0.5, 0.84])
         if low is None and high is None:
@@ -75,12 +78,32 @@ class Parameter(eqx.Module):
         else:
             finite_ends, origin, span = 2, low, as_float(high) - as_float(low)
         part = _unsquash((typical - as_float(origin)) / span, finite_ends)
-        numbers = origin, as_float(origin) - shift, span, part[1], max(np.ptp(part) / 2, 1e-30)
+        xp = namespace(part)
+        scale = xp.maximum(xp.ptp(part) / 2, 1e-30)
+        numbers = origin, as_float(origin) - shift, span, part[1], scale
         return cls(alias, finite_ends, Frozen(prior), *map(as_float, numbers))
+
+    def unsquashed(self) -> "Parameter":
+        """With the stated value for its coordinate; a position's is less the axis's middle."""
+        return Parameter(self.alias, 0, self.prior, self.origin - self.anchor, 0.0, 1.0, 0.0, 1.0)
+
+    def unsquashed_coordinate(self, coordinate: Array) -> Array:
+        return self.anchor + self._offset(coordinate)
+
+    @property
+    def unsquashed_ends(self) -> tuple[Any, Any]:
+        """The lower and the upper end of the support in that coordinate, perhaps infinite."""
+        if self.finite_ends == 2:
+            return self.anchor, self.anchor + self.span
+        is_end = self.finite_ends == 1
+        return (
+            jnp.where(is_end & (self.span > 0), self.anchor, -jnp.inf),
+            jnp.where(is_end & (self.span < 0), self.anchor, jnp.inf),
+        )
 
     def _offset(self, coordinate: Array) -> Array:
         raw = self.location + self.scale * coordinate
-        return self.span * (raw, jnp.exp(raw), jax.nn.sigmoid(raw))[self.finite_ends]
+        return self.span * (jnp.asarray, jnp.exp, jax.nn.sigmoid)[self.finite_ends](raw)
 
     def log_stretch(self, coordinate: Array) -> Array:
         """log |d stated / d coordinate|"""
@@ -94,8 +117,7 @@ class Parameter(eqx.Module):
 
     def value(self, coordinate: Array) -> Array:
         """The value as the model's formulas take it."""
-        shifted = self.anchor + self._offset(coordinate)
-        return self.alias.factor * _power(shifted, self.alias.power)
+        return self.alias.factor * _power(self.unsquashed_coordinate(coordinate), self.alias.power)
 
     def log_slope(self, coordinate: Array) -> Array:
         """log |d value / d coordinate|"""
@@ -126,8 +148,9 @@ class Parameter(eqx.Module):
 def _unsquash(part: Any, finite_ends: int) -> Any:
     if not finite_ends:
         return part
-    part = np.clip(part, 1e-30, 1 - 1e-7 if finite_ends == 2 else math.inf)
-    return np.log(part / (1 - part) if finite_ends == 2 else part)
+    xp = namespace(part)
+    part = xp.clip(part, 1e-30, 1 - 1e-7 if finite_ends == 2 else math.inf)
+    return xp.log(part / (1 - part) if finite_ends == 2 else part)
 
 
 def _power(base: Array, power: float) -> Array:

@@ -1,0 +1,101 @@
+"""A model's curve and log-likelihood at given values of its parameters."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike
+
+from binojax.deconvolution.likelihood import Likelihood
+from binojax.errors import InputError
+from binojax.model.counting import Binomial
+from binojax.model.forward import Forward, background_names
+from binojax.model.model import Model
+from binojax.model.noise import Noise
+from binojax.model.spectrum import Spectrum
+from binojax.model.term import Shared, Term
+from binojax.pipeline.data import Data, named_model, prepare
+from binojax.tracing import as_numbers
+
+# What a fit reports beside the parameters, so that its `map` can be passed as it is.
+_DERIVED = ("area", "intercept")
+
+
+def _fixed(term: Term, prefix: str, values: dict[str, Any]) -> Any:
+    """`term` with its parameters taken from `values`, or else from its own fixed numbers."""
+    settings: dict[str, Any] = {}
+    for parameter in term.parameters:
+        names = [parameter, *(key for key, one in term.aliases().items() if one.name == parameter)]
+        given = {name: values.pop(prefix + name) for name in names if prefix + name in values}
+        given = given or {
+            name: one
+            for name, one in term.settings.items()
+            if name in names and not isinstance(one, Shared) and not hasattr(one, "log_prob")
+        }
+        if len(given) != 1:
+            raise InputError(f"give one value for {' or '.join(prefix + name for name in names)}")
+        settings |= {name: as_numbers(one) for name, one in given.items()}
+    sizes = {one.shape for one in settings.values()} - {()}
+    if len(sizes) > (prefix == "") or any(len(size) > 1 for size in sizes):
+        wanted = "one number" if prefix else "one number, or one for each peak"
+        raise InputError(
+            f"each of {', '.join(prefix + name for name in settings)} must be {wanted}"
+        )
+    return term.with_settings(settings)
+
+
+def _fixed_model(model: Model, values: Mapping[str, Any]) -> Model:
+    assert model.peak and model.background and model.noise
+    left = dict(values)
+    backgrounds = zip(background_names(model.background), model.background, strict=True)
+    model = model.replace(
+        peak=_fixed(model.peak, "", left),
+        background=tuple(_fixed(term, f"{name}.", left) for name, term in backgrounds),
+        components={key: _fixed(one, f"{key}.", left) for key, one in model.components.items()},
+        noise=_fixed(model.noise, "noise.", left),
+    )
+    for name in left:
+        if name.rpartition(".")[2] not in _DERIVED:
+            raise InputError(f"the model has no parameter {name!r}")
+    return model
+
+
+@jax.jit
+def _mean(forward: Forward) -> Array:
+    names, values = zip(*forward.common.fixed.items(), strict=True)
+    rows = dict(zip(names, jnp.broadcast_arrays(*map(jnp.atleast_1d, values)), strict=True))
+    curves = jax.vmap(lambda row: forward.peak.term.curve(forward.axis.x, **row))(rows)
+    return forward.mean(jnp.zeros(0), curves.sum(0))
+
+
+def predict(model: Model, x: ArrayLike, values: Mapping[str, Any]) -> Array:
+    """The expected data at `x`.
+
+    `values` has the names of a fit's samples: `{"center": [1, 2], "height": [3, 4], "fwhm": 0.1,
+    "constant.level": 0.5}`. Parameters that the model fixes may be left out.
+    """
+    x, model = as_numbers(x), named_model(model)
+    if x.ndim != 1 or not len(x):
+        raise InputError(f"x must be a vector of at least one point, but its shape is {x.shape}")
+    values = {name: one for name, one in values.items() if not name.startswith("noise.")}
+    absorption = model.absorption or ("clipped" if isinstance(model.noise, Binomial) else "none")
+    model = model.replace(noise=Noise(), absorption=absorption)
+    order = x.argsort()
+    return _mean(Forward.of(_fixed_model(model, values), x[order], len(x)))[order.argsort()]
+
+
+@jax.jit
+def _energy(likelihood: Likelihood) -> Array:
+    energies = likelihood.point_energies(jnp.zeros(0), _mean(likelihood.forward))
+    return jnp.where((energies >= likelihood.wall).any(), jnp.inf, energies.sum())
+
+
+def log_likelihood(model: Model, data: Data | Spectrum, values: Mapping[str, Any]) -> Array:
+    """log p(data | values), normalised. See `predict` for `values`.
+
+    It is minus infinity where the data are impossible, and NaN for traced input that is invalid.
+    """
+    spectrum, model, scales, is_valid = prepare(model, data)
+    likelihood, constant = Likelihood.of(_fixed_model(model, values), spectrum, scales)
+    return -(_energy(likelihood) + constant) * jnp.where(is_valid, 1, jnp.nan)
