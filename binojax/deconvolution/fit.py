@@ -47,7 +47,8 @@ def fit(
         peaks: exactly this many, or each of these. By default from 0 until more clearly lose.
         tolerance: the standard error of F(K), in nats, to reach for every K that can win.
         seed: the same seed on the same device gives the same result.
-        max_sweeps: the budget of each K. If it runs out, the result is marked as not converged.
+        max_sweeps: the budget of each K. If it runs out, or after a fifth of it is plainly too
+            small, the result is marked as not converged.
         precision: "auto" is float32, unless the data need float64 or JAX is set to it.
         progress: called with a line of status and the share of the work done.
         executor: where the programs run; by default on all cores.
@@ -74,6 +75,13 @@ def fit(
         problem = Problem(spectrum, model.completed(scales), scales)
         search = Search(problem, key, tolerance, max_sweeps, executor, report)
         faults = []
+        # With as many parameters as points, a fit of unknown noise has no limit to its evidence.
+        most = min(
+            most,
+            max(
+                2, int(0.8 * len(spectrum) - problem.dimension(0)) // len(problem.forward.peak.free)
+            ),
+        )
         if wanted:
             search.over(wanted)
         elif not search.upward(most):

@@ -123,7 +123,6 @@ def repeat(
     return lax.fori_loop(0, count, offer, start)
 
 
-
 def _shapes(posterior: "Posterior") -> list[tuple[int, int]]:
     """The most offers of each move in a sweep, and the uniform numbers that one offer takes."""
     short = 3 + len(posterior.forward.peak.free)

@@ -47,14 +47,13 @@ class _Point(NamedTuple):
 def _survey(posterior: Posterior, position: Array) -> _Point:
     """Minus the log posterior, with its gradient and a positive curvature."""
     likelihood, forward, active = posterior.likelihood, posterior.forward, posterior.active
-    energy, gradient, fisher = likelihood.linearise(position, posterior.used)
+    energy, gradient, fisher, mean, *_ = likelihood.linearise(position, posterior.used)
     log_prior, pull = jax.value_and_grad(
         lambda position: posterior.each(Parameter.log_density, position).sum()
     )(position)
     diagonal = jnp.ones_like(position)
     if forward.noise.free:
-        singles, rows = forward.split(position)
-        mean = forward.mean(singles, forward.peaks_curve(singles, rows, posterior.used))
+        singles = forward.split(position)[0]
         noise = slice(forward.noise.start, forward.noise.stop)
 
         def noise_energy(coordinates: Array) -> Array:
@@ -186,6 +185,19 @@ def _atlas(posterior: Posterior, best: _Point) -> Atlas:
     )
 
 
+def _noise_start(posterior: Posterior, best: _Point) -> NoiseStart:
+    """Near the noise parameters' posterior. At the maximum `sigma` is too small and too sure,
+    by the share of the points that the other parameters use up."""
+    block, points = posterior.forward.noise, posterior.likelihood.measured.sum()
+    noise = slice(block.start, block.stop)
+    inflation = jnp.sqrt(points / jnp.maximum(points - 0.8 * posterior.active.sum(), 3))
+    mean = best.position[noise]
+    if block.names[:1] == ["sigma"]:
+        inflated = block.free[0].coordinate(block.free[0].value(mean[0]) * inflation)
+        mean = mean.at[0].set(jnp.where(jnp.isfinite(inflated), inflated, mean[0]))
+    return NoiseStart(mean, 1.5 * inflation * lax.rsqrt(jnp.diagonal(best.curvature)[noise]))
+
+
 def search(
     posterior: Posterior, key: PRNGKeyArray, members: Array, from_peaks: Array, rounds: Array
 ) -> Pilot:
@@ -225,9 +237,7 @@ def search(
         ),
         energy_range=above[-8],
         free_energy=best.cost - volume - posterior.log_labellings,
-        noise_start=NoiseStart(
-            best.position[noise], 1.5 * lax.rsqrt(jnp.diagonal(best.curvature)[noise])
-        ),
+        noise_start=_noise_start(posterior, best),
         atlas=_atlas(posterior, best),
         information=posterior.likelihood.information(best.position, posterior.used),
     )

@@ -7,7 +7,7 @@ from jax import lax
 from jaxtyping import Array
 
 from binojax.deconvolution.posterior import Posterior
-from binojax.exchange.langevin import unwhiten
+from binojax.exchange.linear_algebra import unwhiten
 from binojax.model.parameter import Parameter
 
 _MAX_STEPS = 200

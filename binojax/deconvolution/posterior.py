@@ -8,15 +8,16 @@ from jax.scipy.special import gammaln
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from binojax.deconvolution import moves
+from binojax.deconvolution.glide import Surface, glide
 from binojax.deconvolution.jumps import Atlas
 from binojax.deconvolution.likelihood import Likelihood
-from binojax.exchange.langevin import Geometry, adapt_step, langevin, open_uniforms
-from binojax.exchange.target import LocalGaussian, Position, Scalar, Sweep, Target
+from binojax.exchange.langevin import adapt_step, langevin, open_uniforms
+from binojax.exchange.target import Effort, LocalGaussian, Position, Scalar, Sweep, Target
 from binojax.model.forward import Forward
 from binojax.model.parameter import Parameter
 
-
-_LANGEVIN_STEPS = 2
+_STRAIGHT_STEPS = 2
+_COLD_GLIDES = 4
 
 
 class NoiseStart(NamedTuple):
@@ -87,7 +88,7 @@ class Posterior(Target):
     def energy(self, position: Position) -> Scalar:
         return self.likelihood.energy_at(position, self.used) + self._noise_exchange(position)
 
-    def geometry(self, position: Position, beta: Scalar | float) -> Geometry:
+    def surface(self, position: Position, beta: Scalar | float) -> Surface:
         """The tempered density near `position`, with Fisher's matrix for its curvature."""
 
         def log_start(position: Position) -> tuple[Scalar, Scalar]:
@@ -96,16 +97,20 @@ class Posterior(Target):
             return log_prior + (1 - beta) * exchange, exchange
 
         (start, exchange), pull = jax.value_and_grad(log_start, has_aux=True)(position)
-        energy, gradient, fisher = self.likelihood.linearise(position, self.used)
+        local = self.likelihood.linearise(position, self.used)
         # Coordinates are scaled to the prior, whose curvature is therefore about 1.
         diagonal = jnp.ones_like(position).at[self._noise].set((1 + beta) / self.noise_start.sd**2)
-        diagonal += self._bending(position, beta * jnp.diagonal(fisher))
-        return Geometry.at(
-            position,
-            energy + exchange,
-            start - beta * energy,
-            jnp.where(self.active, pull - beta * gradient, 0),
-            beta * fisher + jnp.diag(diagonal),
+        return Surface(
+            position=position,
+            energy=local.energy + exchange,
+            log_density=start - beta * local.energy,
+            gradient=jnp.where(self.active, pull - beta * local.gradient, 0),
+            mean=local.mean,
+            tangents=local.tangents,
+            weighted=beta * local.weighted,
+            fisher=beta * local.fisher,
+            diagonal=diagonal,
+            bending=self._bending(position, beta * jnp.diagonal(local.fisher)),
         )
 
     def _bending(self, position: Position, stiffness: Array) -> Array:
@@ -124,33 +129,48 @@ class Posterior(Target):
         return jnp.pad(extra.T.ravel(), (forward.singles, 0))
 
     def explore(
-        self, key: PRNGKeyArray, position: Position, beta: Scalar, tuning: Array, thorough: Array
+        self, key: PRNGKeyArray, position: Position, beta: Scalar, tuning: Array, effort: Effort
     ) -> Sweep:
-        numbers = open_uniforms(
-            key, (moves.uniforms_needed(self) + _LANGEVIN_STEPS * (len(position) + 2),)
+        split = moves.uniforms_needed(self)
+        uniforms = open_uniforms(key, (split + _COLD_GLIDES * (len(position) + 2),))
+        for_steps = uniforms[split:].reshape(_COLD_GLIDES, -1)
+        position, energy, walked = moves.sweep(
+            self, uniforms[:split], position, beta, tuning[0], effort.thorough
         )
-        for_moves, for_langevin = jnp.split(numbers, [moves.uniforms_needed(self)])
-        position, energy, walked = moves.sweep(self, for_moves, position, beta, tuning[0], thorough)
+        surface = jax.jit(lambda position: self.surface(position, beta))  # traced once for both
 
-        def all_at_once() -> Sweep:
+        def step_straight(_: Array, last: Sweep) -> Sweep:
             return langevin(
-                lambda position: self.geometry(position, beta),
-                self.relabel(position),
+                lambda position: surface(position).straight(),
+                self.relabel(last.position),
                 self.active,
                 tuning[1],
-                for_langevin.reshape(_LANGEVIN_STEPS, -1),
+                for_steps[:_STRAIGHT_STEPS],
             )
 
-        def skip() -> Sweep:
-            unused = LocalGaussian(position, jnp.zeros((len(position),) * 2))
-            total = energy + self._noise_exchange(position)
-            return Sweep(position, total, jnp.full((), jnp.nan, float), unused)
+        def step_curved(index: Array, last: Sweep) -> Sweep:
+            sweep = glide(
+                surface,
+                lambda position: self.likelihood.mean_at(position, self.used),
+                self.relabel(last.position),
+                self.active,
+                tuning[1],
+                for_steps[index],
+            )
+            return sweep._replace(news=last.news + sweep.news)
 
-        sweep = jax.lax.cond(thorough | (self.peaks == 0), all_at_once, skip)
-        return sweep._replace(news=jnp.stack([walked, sweep.news]))
+        unused = LocalGaussian(position, jnp.zeros((len(position),) * 2))
+        sweep = Sweep(position, energy + self._noise_exchange(position), jnp.zeros(()), unused)
+        # Without peaks, nothing else moves.
+        count = (effort.thorough | (self.peaks == 0)) * jnp.where(
+            effort.hard & effort.cold, _COLD_GLIDES, 1
+        )
+        sweep = jax.lax.fori_loop(0, count * ~effort.hard, step_straight, sweep)
+        sweep = jax.lax.fori_loop(0, count * effort.hard, step_curved, sweep)
+        return sweep._replace(news=jnp.stack([walked, sweep.news / count]))
 
     def initial_tuning(self) -> Array:
-        """The log steps of the walk and of the Langevin move."""
+        """The log steps of the walk and of the move of all parameters."""
         return jnp.array([0.0, -0.7])
 
     def adapt(self, tuning: Array, positions: Array, news: Array, rate: Scalar) -> Array:

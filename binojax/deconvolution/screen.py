@@ -72,7 +72,9 @@ class Screen:
             place, parameter = coordinates[name]
             free[place], members[:, place] = False, parameter.nearest_coordinate(value)
         posterior = dataclasses.replace(posterior, free=free)
-        found = self.executor.call(scout, posterior, _SEED, members, np.int32(before), np.int32(peaks > before))
+        found = self.executor.call(
+            scout, posterior, _SEED, members, np.int32(before), np.int32(peaks > before)
+        )
         free_energy = np.nan_to_num(float(found.free_energy), nan=math.inf) + self.problem.constant
         return Trial(free_energy, peaks, slots, np.asarray(found.members)[0])
 

@@ -9,8 +9,9 @@ from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, PRNGKeyArray
 
 from binojax.exchange.joint import Joint
-from binojax.exchange.langevin import Geometry, adapt_step, langevin, open_uniforms, unwhiten
-from binojax.exchange.target import Position, Scalar, Sweep, Target
+from binojax.exchange.langevin import Geometry, adapt_step, langevin, open_uniforms
+from binojax.exchange.linear_algebra import cholesky, unwhiten
+from binojax.exchange.target import Effort, Position, Scalar, Sweep, Target
 
 _LANGEVIN_STEPS = 3
 _ACCEPTANCE = 0.55
@@ -87,7 +88,7 @@ class GenericTarget(Target):
         return lax.scan(offer, start, (jnp.arange(len(steps)), steps, uniforms[:, 0]))[0][0]
 
     def explore(
-        self, key: PRNGKeyArray, position: Position, beta: Scalar, tuning: Array, thorough: Array
+        self, key: PRNGKeyArray, position: Position, beta: Scalar, tuning: Array, effort: Effort
     ) -> Sweep:
         walk_key, langevin_key = jax.random.split(key)
         factor = self.factor(tuning)
@@ -130,5 +131,5 @@ class GenericTarget(Target):
         sides = 1.0 - 2 * (jnp.arange(len(positions)) % 2)
         values, vectors = jnp.linalg.eigh(jax.vmap(curvature)(positions, sides).mean(0))
         change = jnp.clip(jnp.abs(values), *_CURVATURE_CHANGE) ** (rate / 2)
-        refitted = factor @ jnp.linalg.cholesky((vectors * change[None]) @ vectors.T)
+        refitted = factor @ cholesky((vectors * change[None]) @ vectors.T)
         return jnp.where(jnp.isfinite(refitted).all(), refitted, factor)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
+from binojax.exchange.linear_algebra import cholesky, unwhiten, whiten
 from binojax.exchange.target import LocalGaussian, Position, Scalar, Sweep
 
 _STEP_JITTER = 1.5  # range of the log step, for regions stiffer than the rung's average
@@ -27,19 +28,24 @@ class Geometry(NamedTuple):
     def at(
         cls, position: Position, energy: Scalar, log_density: Scalar, gradient: Array, metric: Array
     ) -> "Geometry":
-        # Rounding must not make a nearly singular metric indefinite.
-        ridge = 16 * jnp.finfo(metric.dtype).eps
-        metric = metric * (1 + ridge * jnp.eye(len(position)))
-        factor = lax.linalg.cholesky(metric, symmetrize_input=False)
-        pull = jax.scipy.linalg.solve_triangular(factor, gradient, lower=True)
+        metric = metric * (1 + ridge() * jnp.eye(len(position)))
+        factor = cholesky(metric)
+        pull = whiten(factor, gradient)
         return cls(position, energy, log_density, factor, pull)
 
     def moved(self, whitened_step: Array) -> Position:
         return self.position + unwhiten(self.factor, whitened_step)
 
 
-def unwhiten(factor: Array, whitened: Array) -> Array:
-    return jax.scipy.linalg.solve_triangular(factor, whitened, lower=True, trans=1)
+def ridge() -> float:
+    """Added to a metric's diagonal, relatively, so that rounding cannot make it indefinite."""
+    return 16 * float(jnp.finfo(float).eps)
+
+
+def step_size(log_step: Scalar, uniform: Scalar) -> tuple[Scalar, Scalar]:
+    """The size of the noise, and the share of the Newton step that goes with it."""
+    size = jnp.exp(jnp.minimum(log_step + _STEP_JITTER * (uniform - 0.5), 0))
+    return size, 1 - jnp.sqrt(1 - size**2)
 
 
 def log_determinant(factor: Array) -> Scalar:
@@ -61,8 +67,7 @@ def langevin(
 
     def step(here: Geometry, inputs: tuple[Array, Array, Array]) -> tuple[Geometry, Array]:
         is_first, noise, (jitter, threshold) = inputs
-        size = jnp.exp(jnp.minimum(log_step + _STEP_JITTER * (jitter - 0.5), 0))
-        drift = 1 - jnp.sqrt(1 - size**2)
+        size, drift = step_size(log_step, jitter)
         proposal = jnp.where(is_first, position, here.moved(drift * here.pull + size * noise))
         there = geometry(proposal)
         way_back = jnp.sum(there.factor * (here.position - proposal)[:, None], axis=0)

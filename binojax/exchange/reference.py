@@ -15,6 +15,7 @@ from jax.scipy.special import gammaln, logsumexp, ndtri
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from binojax.exchange.langevin import open_uniforms
+from binojax.exchange.linear_algebra import whiten
 from binojax.exchange.target import LocalGaussian, Position, Target, choose
 
 TRIES = 16
@@ -31,8 +32,8 @@ class Reference(NamedTuple):
 
     @classmethod
     def of(cls, gaussians: LocalGaussian) -> "Reference":
-        identity = jnp.broadcast_to(jnp.eye(gaussians.mean.shape[1]), gaussians.factor.shape)
-        roots = jax.scipy.linalg.solve_triangular(gaussians.factor, identity, lower=True)
+        identity = jnp.eye(gaussians.mean.shape[1])
+        roots = jax.vmap(lambda factor: whiten(factor, identity))(gaussians.factor)
         return cls(*gaussians, roots)
 
     def draw(self, key: PRNGKeyArray, count: int, active: Array) -> Array:

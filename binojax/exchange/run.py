@@ -1,5 +1,7 @@
 """The host's side of one run: burn in, sample, and go on for as long as the caller asks."""
 
+import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,11 +14,12 @@ from binojax.exchange.sampler import State, advance
 from binojax.exchange.tally import SWEEPS_PER_BLOCK
 from binojax.exchange.target import Target
 
-DEFAULT_MAX_SWEEPS = 40_000
+DEFAULT_MAX_SWEEPS = 12_000
 BURN_IN_BLOCKS = 6
 _FIRST_BLOCKS = 8
 _GROWTH = 0.15
-_RETUNING_BLOCKS = 2
+_RETUNING_BLOCKS = 3
+_HARD_SWEEPS = 6000
 
 
 def advance_blocks(target: Target, state: State, burn_in: Array, blocks: Array) -> State:
@@ -62,8 +65,14 @@ class Run:
         """Sample on. A run that is far from done has little to lose, so it counts all it has done
         as burn-in, and starts again with a ladder and a reference that have learnt from it."""
         left = self._budget - self._spent
+        # At a fifth of the budget, a run that needs over twice the whole of it will not make it.
+        if 5 * self._spent >= self._budget and 2 * self._budget < shortfall * self._kept < math.inf:
+            self._budget = self._spent
+            return
         outgrown = self._kept >= 2 * (self._spent - self._kept)
         if shortfall > 2.5 and outgrown and left > 2 * self._spent:
+            if _HARD_SWEEPS < shortfall * self._kept * SWEEPS_PER_BLOCK < math.inf:
+                self.state = dataclasses.replace(self.state, hard=jax.device_put(np.True_))
             self._advance(_RETUNING_BLOCKS, self._kept // 2)
         else:
             self._advance(0, min(left, max(3, int(_GROWTH * self._spent))))

@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from binojax.exchange import trips
 from binojax.exchange.ladder import RUNG_MULTIPLE, Ladder, geometric_ladder, respace, swap
@@ -21,9 +21,8 @@ from binojax.exchange.reference import (
     refresh,
 )
 from binojax.exchange.tally import SWEEPS_PER_BLOCK, ColdRecord, Tally, empty_tally, record
-from binojax.exchange.target import LocalGaussian, Target
+from binojax.exchange.target import Effort, LocalGaussian, Target
 
-_THOROUGH_EVERY = 4
 _COMPONENTS = 128
 
 
@@ -54,7 +53,8 @@ class Replicas(NamedTuple):
 
 
 class State(eqx.Module):
-    """`pool` always gathers Gaussians, but becomes the `reference` only during burn-in."""
+    """`pool` always gathers Gaussians, but becomes the `reference` only during burn-in.
+    `hard` is set, before a retuning, on a run that mixes too slowly with the cheap moves."""
 
     key: PRNGKeyArray
     replicas: Replicas
@@ -64,6 +64,7 @@ class State(eqx.Module):
     pool: LocalGaussian
     tuned_blocks: Int[Array, ""]
     blocks: Int[Array, ""]
+    hard: Bool[Array, ""]
     width: Width
 
 
@@ -89,7 +90,18 @@ def init(
     identities = jnp.tile(jnp.eye(dimension)[None], (_COMPONENTS, 1, 1))
     pool = LocalGaussian(jnp.zeros((_COMPONENTS, dimension)), identities)
     reference = Reference(*pool, identities)
-    return State(key, replicas, ladder, tally, reference, pool, jnp.int32(0), jnp.int32(0), width)
+    return State(
+        key,
+        replicas,
+        ladder,
+        tally,
+        reference,
+        pool,
+        jnp.int32(0),
+        jnp.int32(0),
+        jnp.bool(False),
+        width,
+    )
 
 
 def _explore(
@@ -107,13 +119,13 @@ def _explore(
             lax.dynamic_slice_in_dim(whole, start, width.tile)
             for whole in (keys, state.ladder.beta, replicas.position, replicas.tuning)
         )
+        is_cold = width.tile == width.capacity or start + width.tile >= rungs
         flat = jax.vmap(target.explore, (0, 0, 0, 0, None))(
             tile_keys.reshape(-1),
             position.reshape(-1, position.shape[-1]),
             jnp.repeat(beta, width.chains),
             jnp.repeat(tuning, width.chains, axis=0),
-            width.tile == width.capacity
-            or (start + width.tile >= rungs) | (sweep % _THOROUGH_EVERY == 0),
+            Effort(is_cold | (sweep % jnp.where(state.hard, 2, 4) == 0), state.hard, is_cold),
         )
         done = jax.tree.map(lambda one: one.reshape(width.tile, -1, *one.shape[1:]), flat)
         adapted = jax.vmap(target.adapt, (0, 0, 0, None))(tuning, done.position, done.news, rate)
@@ -209,4 +221,6 @@ def advance(target: Target, state: State, burn_in: Array) -> State:
         return replicas, ladder, tally, state.reference
 
     after = lax.cond(burn_in, tune, keep)
-    return State(keys[0], *after, pool, state.tuned_blocks + burn_in, state.blocks + 1, width)
+    return State(
+        keys[0], *after, pool, state.tuned_blocks + burn_in, state.blocks + 1, state.hard, width
+    )

@@ -18,6 +18,15 @@ class LocalGaussian(NamedTuple):
     factor: Array
 
 
+class Effort(NamedTuple):
+    """Costly moves belong in `thorough` sweeps: all those of the `cold` rungs, and a few of the
+    others'. A `hard` run has shown that it needs the strongest moves there are."""
+
+    thorough: Array
+    hard: Array
+    cold: Array | bool
+
+
 class Sweep(NamedTuple):
     """Where a sweep ended, `news` for tuning, and a Gaussian like the target near that place."""
 
@@ -47,12 +56,9 @@ class Target(eqx.Module):
 
     @abc.abstractmethod
     def explore(
-        self, key: PRNGKeyArray, position: Position, beta: Scalar, tuning: Array, thorough: Array
+        self, key: PRNGKeyArray, position: Position, beta: Scalar, tuning: Array, effort: Effort
     ) -> Sweep:
-        """One sweep of Metropolis updates. `nearby` is read only at beta = 1.
-
-        Costly moves belong in the `thorough` sweeps: all of them near beta = 1, a few elsewhere.
-        """
+        """One sweep of Metropolis updates. `nearby` is read only at beta = 1."""
 
     @abc.abstractmethod
     def initial_tuning(self) -> Array:

@@ -14,7 +14,9 @@ TWO = {"center": [35, 60], "height": [1, 0.6], "fwhm": [6, 8]}
 
 
 def white(truth, sigma, seed=0, peaks=None):
-    return bj.simulate(WHITE, X, peaks, truth={**truth, "constant.level": 0.2, "noise.sigma": sigma}, seed=seed)
+    return bj.simulate(
+        WHITE, X, peaks, truth={**truth, "constant.level": 0.2, "noise.sigma": sigma}, seed=seed
+    )
 
 
 def chosen(spectrum):
@@ -27,7 +29,10 @@ def test_a_flat_spectrum_has_no_peaks_and_the_exact_evidence():
     result = bj.fit(spectrum)
     assert result.converged and result.best_peaks == 0 and result.peaks == result.bands == []
 
-    level_prior, sigma_prior = result.model["background"][0]["level"], result.model["noise"]["sigma"]
+    level_prior, sigma_prior = (
+        result.model["background"][0]["level"],
+        result.model["noise"]["sigma"],
+    )
     level, sigma = np.linspace(0.17, 0.23, 201), np.linspace(0.035, 0.07, 201)
     log_joint = (
         stats.norm.logpdf(spectrum.y, level[:, None, None], sigma[:, None]).sum(-1)
@@ -42,7 +47,11 @@ def test_a_flat_spectrum_has_no_peaks_and_the_exact_evidence():
 
 def test_eight_clear_peaks():
     rng = np.random.default_rng(3)
-    truth = {"center": np.linspace(8, 92, 8), "height": rng.uniform(0.5, 1, 8), "fwhm": rng.uniform(2, 4, 8)}
+    truth = {
+        "center": np.linspace(8, 92, 8),
+        "height": rng.uniform(0.5, 1, 8),
+        "fwhm": rng.uniform(2, 4, 8),
+    }
     spectrum = white(truth, 0.03)
     result = bj.fit(spectrum)
     assert result.converged and result.best_peaks == len(result.bands) == 8
@@ -75,7 +84,12 @@ def test_a_richer_family_is_found():
 
 
 @pytest.mark.parametrize(
-    ("noise", "extra"), [("poisson", {}), ("negative-binomial", {"noise.dispersion": 8}), ("gaussian", {"noise.sigma": 2})]
+    ("noise", "extra"),
+    [
+        ("poisson", {}),
+        ("negative-binomial", {"noise.dispersion": 8}),
+        ("gaussian", {"noise.sigma": 2}),
+    ],
 )
 def test_whole_numbers_are_counts_only_if_they_scatter_like_counts(noise, extra):
     truth = TWO | {"height": [5000, 3000], "constant.level": 500} | extra
@@ -90,5 +104,7 @@ def test_smooth_misfit_is_not_taken_for_correlated_noise():
     for _ in range(10):
         misfit = rng.normal(size=256) + 4 * np.sin(X / 3 + rng.uniform(0, 6))
         assert not correlation_shows_at_fine_scale(misfit, 0.85)
-        correlated = bj.CorrelatedNoise().draw(rng, np.zeros(256), None, sigma=1.0, correlation=0.85)
+        correlated = bj.CorrelatedNoise().draw(
+            rng, np.zeros(256), None, sigma=1.0, correlation=0.85
+        )
         assert correlation_shows_at_fine_scale(correlated, 0.85)

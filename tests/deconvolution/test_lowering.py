@@ -20,7 +20,9 @@ def test_a_fit_lowers_without_float64_or_callbacks(reference, platform):
     def whole_fit(seed, members):
         found = scout(posterior, seed, members, np.int32(-1), np.int32(2))
         width = Width.for_device(False, members.shape[1])
-        state = init(posterior, jax.random.wrap_key_data(seed), found.members, found.energy_range, width)
+        state = init(
+            posterior, jax.random.wrap_key_data(seed), found.members, found.energy_range, width
+        )
         return tuple(estimate(posterior, advance_blocks(posterior, state, 2, 4)))
 
     arguments = np.zeros(2, np.uint32), np.float32(problem.widened(problem.unfitted(), 5))

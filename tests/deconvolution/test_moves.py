@@ -14,6 +14,7 @@ import pytest
 
 import binojax as bj
 from binojax.deconvolution import moves
+from binojax.deconvolution.glide import glide
 from binojax.deconvolution.jumps import Atlas
 from binojax.deconvolution.problem import Problem
 from binojax.exchange.langevin import langevin, open_uniforms
@@ -31,11 +32,20 @@ SHAPES = {
 def exact_sample(shape):
     x = np.linspace(0, 1, 12)
     spectrum = bj.Spectrum(x, np.sin(9 * x))
-    model = bj.Model(shape, bj.Constant(level=dist.Normal(0.0, 1.0)), bj.GaussianNoise(sigma=SIGMA), absorption="none")
+    model = bj.Model(
+        shape,
+        bj.Constant(level=dist.Normal(0.0, 1.0)),
+        bj.GaussianNoise(sigma=SIGMA),
+        absorption="none",
+    )
     scales = Scales.of(spectrum, "none")
     posterior = Problem(spectrum, model.completed(scales), scales).posterior(PEAKS, SLOTS)
     forward, width = posterior.forward, len(posterior.forward.peak.free)
-    atlas = Atlas(np.outer([0, 0.5], np.ones(width)), np.outer([0.6, 0.3], np.ones(width)), np.array([0.6, 0.4]))
+    atlas = Atlas(
+        np.outer([0, 0.5], np.ones(width)),
+        np.outer([0.6, 0.3], np.ones(width)),
+        np.array([0.6, 0.4]),
+    )
     posterior = dataclasses.replace(posterior, atlas=atlas, information=np.asarray(12.0))
 
     @jax.jit
@@ -43,12 +53,16 @@ def exact_sample(shape):
         parameters = [*forward.backgrounds[0].free, *forward.peak.free]
         columns = []
         for index, one in enumerate(parameters):
-            stated = one.prior.thaw().sample(jax.random.fold_in(key, index), (DRAWS, SLOTS if index else 1))
+            stated = one.prior.thaw().sample(
+                jax.random.fold_in(key, index), (DRAWS, SLOTS if index else 1)
+            )
             shift = forward.axis.middle if one.alias.name == "center" else 0
             columns.append(one.coordinate(one.alias.factor * (stated - shift) ** one.alias.power))
         positions = jnp.concatenate(columns, axis=1)
         means = jax.vmap(posterior.likelihood.mean_at, (0, None))(positions, posterior.used)
-        return positions, means + SIGMA * jax.random.normal(jax.random.fold_in(key, 99), means.shape)
+        return positions, means + SIGMA * jax.random.normal(
+            jax.random.fold_in(key, 99), means.shape
+        )
 
     return jax.tree.map(jnp.asarray, posterior), *draw(jax.random.key(0))
 
@@ -58,7 +72,14 @@ def statistics(posterior, position):
     rows = posterior.forward.split(ordered)[1][:PEAKS]
     gaps = jnp.abs(jnp.diff(rows, axis=0))
     log_prior = posterior.each(Parameter.log_density, position).sum()
-    return jnp.concatenate([ordered[:1], rows.ravel(), gaps.ravel(), jnp.stack([posterior.energy(position), log_prior])])
+    return jnp.concatenate(
+        [
+            ordered[:1],
+            rows.ravel(),
+            gaps.ravel(),
+            jnp.stack([posterior.energy(position), log_prior]),
+        ]
+    )
 
 
 def largest_drift(shape, kernel):
@@ -66,12 +87,17 @@ def largest_drift(shape, kernel):
     posterior, positions, data = exact_sample(SHAPES[shape])
 
     def change(key, position, y, broken):
-        likelihood = dataclasses.replace(posterior.likelihood, data=posterior.likelihood.data | {"y": y})
+        likelihood = dataclasses.replace(
+            posterior.likelihood, data=posterior.likelihood.data | {"y": y}
+        )
         own = dataclasses.replace(posterior, likelihood=likelihood)
         moved = kernel(own, position, open_uniforms(key, (STEPS, len(position) + 2)), broken)
         return statistics(own, moved) - statistics(own, position)
 
-    run, keys = jax.jit(jax.vmap(change, (0, 0, 0, None))), jax.random.split(jax.random.key(1), DRAWS)
+    run, keys = (
+        jax.jit(jax.vmap(change, (0, 0, 0, None))),
+        jax.random.split(jax.random.key(1), DRAWS),
+    )
     drifts = []
     for broken in (False, True):
         changes = np.asarray(run(keys, positions, data, broken))
@@ -89,7 +115,9 @@ def peak_kernel(move):
 
         singles, rows = posterior.forward.split(position)
         peaks = posterior.forward.peaks_curve(singles, rows, posterior.used)
-        start = moves.Cached(rows, peaks, posterior.likelihood.energy(singles, peaks), jnp.zeros(()))
+        start = moves.Cached(
+            rows, peaks, posterior.likelihood.energy(singles, peaks), jnp.zeros(())
+        )
         width = 7 + rows.shape[1]
         end = moves.repeat(maybe_broken, posterior, singles, 1.0, start, uniforms[:, :width], STEPS)
         return posterior.forward.join(singles, end.rows)
@@ -97,12 +125,31 @@ def peak_kernel(move):
     return kernel
 
 
+def surface(posterior, position, broken):
+    here = posterior.surface(position, 1.0)
+    return here._replace(log_density=here.log_density * jnp.where(broken, 1.2, 1))
+
+
 def langevin_kernel(posterior, position, uniforms, broken):
     def geometry(position):
-        here = posterior.geometry(position, 1.0)
-        return here._replace(log_density=here.log_density * jnp.where(broken, 1.2, 1))
+        return surface(posterior, position, broken).straight()
 
     return langevin(geometry, position, posterior.active, jnp.asarray(-0.7), uniforms).position
+
+
+def glide_kernel(posterior, position, uniforms, broken):
+    def step(position, uniforms):
+        sweep = glide(
+            lambda position: surface(posterior, position, broken),
+            lambda position: posterior.likelihood.mean_at(position, posterior.used),
+            position,
+            posterior.active,
+            jnp.asarray(-0.7),
+            uniforms,
+        )
+        return sweep.position, None
+
+    return jax.lax.scan(step, position, uniforms)[0]
 
 
 @pytest.mark.parametrize(
@@ -113,6 +160,7 @@ def langevin_kernel(posterior, position, uniforms, broken):
         pytest.param("free width", peak_kernel(moves.relocate), id="relocate"),
         pytest.param("fixed width", peak_kernel(moves.relocate), id="relocate at fixed width"),
         pytest.param("free width", langevin_kernel, id="langevin"),
+        pytest.param("free width", glide_kernel, id="glide"),
     ],
 )
 def test_invariance(shape, kernel):

@@ -27,9 +27,15 @@ def test_free_energies_and_posteriors(reference, case, photons):
             assert fit.free_energy_error < 0.2
     ladder = result.best.diagnostics
     assert ladder["effective_size"] >= 400
-    assert abs(ladder["stepping_stone"] - result.best.free_energy) < 5 * ladder["stepping_stone_error"]
+    assert (
+        abs(ladder["stepping_stone"] - result.best.free_energy) < 5 * ladder["stepping_stone_error"]
+    )
     for found, expected in zip(result.peaks, answer.get("peaks", []), strict=False):
-        for name, key, unit in (("center",) * 2 + (1,), ("height",) * 2 + (1,), ("fwhm", "sigma", FWHM_PER_SIGMA)):
+        for name, key, unit in (
+            ("center",) * 2 + (1,),
+            ("height",) * 2 + (1,),
+            ("fwhm", "sigma", FWHM_PER_SIGMA),
+        ):
             mean, sd = np.array(expected[key]) * unit
             assert abs(found[name].mean - mean) < 4 * sd / np.sqrt(400)
             assert abs(found[name].sd - sd) < 4 * sd / np.sqrt(2 * 400)
@@ -127,7 +133,9 @@ def test_an_allowed_region_that_prior_draws_never_hit(reference):
     log_joint += stats.norm.logpdf(level, 1.5, 0.1)
     exact = -log_joint.max() - np.log(np.trapezoid(np.exp(log_joint - log_joint.max()), level))
     assert abs(fit.free_energy - exact) < 4 * fit.free_energy_error
-    assert abs(fit.diagnostics["stepping_stone"] - exact) < 4 * fit.diagnostics["stepping_stone_error"]
+    assert (
+        abs(fit.diagnostics["stepping_stone"] - exact) < 4 * fit.diagnostics["stepping_stone_error"]
+    )
 
 
 def test_a_prior_under_which_the_data_are_impossible(reference):
