@@ -39,12 +39,17 @@ def across_seeds(name, peaks):
     expected, error = reference_free_energy(name, peaks)
     print(
         f"{name} K={peaks}, {SEEDS} seeds: stated error {stated:.4f}, real {real:.4f}; long run"
-        f" {long_run.free_energy:.3f} ± {long_run.free_energy_error:.3f}, reference {expected} ± {error}"
+        f" {long_run.free_energy:.3f} ± {long_run.free_energy_error:.3f},"
+        f" reference {expected} ± {error}"
     )
     return real < 1.5 * stated
 
 
 if __name__ == "__main__":
     bj.enable_cache()
-    checks = against_references(), across_seeds("observable_1000", 3), across_seeds("saturated_1000", 4)
+    checks = (
+        against_references(),
+        across_seeds("observable_1000", 3),
+        across_seeds("saturated_1000", 4),
+    )
     sys.exit(0 if all(checks) else 1)

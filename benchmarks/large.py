@@ -26,14 +26,22 @@ def spectrum_of(points, peaks):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sizes", nargs="*", default=["300x3", "3000x3", "30000x3", "3000x10", "3000x20"], metavar="POINTSxPEAKS")
+    parser.add_argument(
+        "sizes",
+        nargs="*",
+        default=["300x3", "3000x3", "30000x3", "3000x10", "3000x20"],
+        metavar="POINTSxPEAKS",
+    )
     bj.enable_cache()
     for size in parser.parse_args().sizes:
         points, peaks = map(int, size.split("x"))
         spectrum = spectrum_of(points, peaks)
         result, seconds = timed_without_compilation(spectrum, MODEL, peaks)
         run = result.best.diagnostics
-        worst = max(abs(peak["center"].mean - true) / peak["center"].sd for peak, true in zip(result.peaks, spectrum.truth["center"], strict=True))
+        worst = max(
+            abs(peak["center"].mean - true) / peak["center"].sd
+            for peak, true in zip(result.peaks, spectrum.truth["center"], strict=True)
+        )
         each = seconds / (run["total_sweeps"] * run["rungs"] * points * peaks)
         print(
             f"{points} points, {peaks} peaks: {seconds:.1f} CPU s, {run['total_sweeps']} sweeps of"

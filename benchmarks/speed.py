@@ -59,8 +59,15 @@ def reference_cases(program, python):
                 peers["blackjax"] = jax_peer(python, "blackjax_smc.py", *case)
                 peers["TFP"] = jax_peer(python, "tfp_remc.py", *case)
             ratios.append(peers["C"] / seconds)
-            others = (f"{peer} {time:.2f} s ({time / seconds:.1f}x)" for peer, time in peers.items())
-            print(f"{name} K={peaks}: ours {seconds:.2f} s (RMS {error:.3f})", *others, sep=", ", flush=True)
+            others = (
+                f"{peer} {time:.2f} s ({time / seconds:.1f}x)" for peer, time in peers.items()
+            )
+            print(
+                f"{name} K={peaks}: ours {seconds:.2f} s (RMS {error:.3f})",
+                *others,
+                sep=", ",
+                flush=True,
+            )
     return ratios
 
 
@@ -93,6 +100,12 @@ if __name__ == "__main__":
     bj.enable_cache()
     with tempfile.TemporaryDirectory() as scratch:
         built, flags = Path(scratch) / "baseline", ["-O3", "-march=native", "-ffast-math", "-w"]
-        subprocess.run(["cc", *flags, PEERS / "exchange_reference.c", "-o", built, "-lm"], check=True)
-        found = unseen_cases(built, Path(scratch)) if options.unseen else reference_cases(built, options.jax_peers)
+        subprocess.run(
+            ["cc", *flags, PEERS / "exchange_reference.c", "-o", built, "-lm"], check=True
+        )
+        found = (
+            unseen_cases(built, Path(scratch))
+            if options.unseen
+            else reference_cases(built, options.jax_peers)
+        )
     print(f"geometric mean: {geometric_mean(found):.1f} times the C baseline")

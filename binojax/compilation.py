@@ -1,6 +1,7 @@
 """How the sampler's programs are compiled."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,12 @@ _CPU_OPTIONS: dict[str, Any] = {
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
+
+
+def points_at_once(in_cache: int, total: int) -> int:
+    """How many likelihoods to evaluate together: a few on a CPU, so that they stay in its cache,
+    and on an accelerator as many as a run has replicas."""
+    return in_cache if on_cpu() else math.gcd(total, 1024)
 
 
 @functools.cache

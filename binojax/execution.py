@@ -30,7 +30,7 @@ class Executor:
         items = list(items)
         if min(self.threads, len(items)) <= 1:
             return [task(item) for item in items]
-        x64, device = jax.config.jax_enable_x64, jax.config.jax_default_device
+        x64, device = jax.enable_x64.value, jax.default_device.value
 
         def in_callers_settings(item: Item) -> Any:
             with jax.enable_x64(x64), jax.default_device(device):

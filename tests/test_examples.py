@@ -27,7 +27,9 @@ def simulated():
 
 @pytest.mark.parametrize("name", ["xas_pre_edge", "xps_doublet", "saturated_band"])
 def test_model_files(simulated, name):
-    result = bj.fit(bj.read(EXAMPLES / "data" / f"{name}.csv"), bj.read_model(EXAMPLES / f"{name}.toml"))
+    result = bj.fit(
+        bj.read(EXAMPLES / "data" / f"{name}.csv"), bj.read_model(EXAMPLES / f"{name}.toml")
+    )
     assert_recovers(result, simulated[name].truth)
 
 

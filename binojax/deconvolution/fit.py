@@ -65,7 +65,7 @@ def fit(
     key = np.array(divmod(int(seed), 2**32), np.uint32)
 
     if precision == "auto":
-        wide = jax.config.jax_enable_x64 or needs_float64(spectrum, Scales.of(spectrum, "none"))
+        wide = jax.enable_x64.value or needs_float64(spectrum, Scales.of(spectrum, "none"))
         precision = "float64" if wide else "float32"
     with jax.enable_x64(precision == "float64"):
         report("choosing the model", 0.0)

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from binojax.compilation import points_at_once
 from binojax.deconvolution import jumps
 from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import stream
@@ -58,7 +59,9 @@ def link(
     def one_try(index: Array, found: Array) -> Array:
         uniforms = open_uniforms(jax.random.fold_in(key, index), (len(pairs[0]), width))
         arguments = *pairs, uniforms.at[:, 0].set(index)
-        values = lax.map(lambda one: gains(*one), arguments, batch_size=16)
+        values = lax.map(
+            lambda one: gains(*one), arguments, batch_size=points_at_once(16, len(uniforms))
+        )
         return found.at[index].set(values.reshape(*shape, 2))
 
     found = lax.fori_loop(

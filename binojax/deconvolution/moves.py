@@ -152,7 +152,11 @@ def sweep(
     peaks = forward.peaks_curve(singles, rows, posterior.used)
     state = Cached(rows, peaks, posterior.likelihood.energy(singles, peaks), jnp.zeros(()))
     accepted = []
-    schedule = (walk(log_step, beta), True), (redraw, True), (relocate, thorough)
+    schedule: list[tuple[Move, Array | bool]] = [
+        (walk(log_step, beta), True),
+        (redraw, True),
+        (relocate, thorough),
+    ]
     for (move, wanted), per_peak, shape in zip(
         schedule, _OFFERS_PER_PEAK, _shapes(posterior), strict=True
     ):

@@ -1,6 +1,7 @@
 """One spectrum and one complete model, made ready for the compiled programs."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -69,14 +70,15 @@ class Problem:
         """With no guidance from a pilot yet."""
         slots = slots or slots_for(peaks)
         noise, shape = len(self.forward.noise.free), (slots + 1, len(self.forward.peak.free))
-        return Posterior(
-            self.likelihood,
+        # Host arrays, since making device arrays here would compile a program for each shape.
+        fields: Any = (
             np.int32(peaks),
             np.ones(self.dimension(slots), bool),
-            NoiseStart(np.zeros(noise), np.ones(noise)),
-            Atlas(np.zeros(shape), np.full(shape, PRIOR_SPREAD), np.eye(slots + 1)[0]),
+            NoiseStart._make([np.zeros(noise), np.ones(noise)]),
+            Atlas._make([np.zeros(shape), np.full(shape, PRIOR_SPREAD), np.eye(slots + 1)[0]]),
             np.ones(()),
         )
+        return Posterior(self.likelihood, *fields)
 
     def unfitted(self) -> np.ndarray:
         """Members for a pilot that starts from nothing."""

@@ -15,6 +15,7 @@ from jaxtyping import Array
 from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import Problem, scout
 from binojax.execution import Executor
+from binojax.model.parameter import Parameter
 
 _MEMBERS = 4
 _SLOTS = (8, 18, 40)
@@ -44,7 +45,7 @@ class Screen:
     most: int
     executor: Executor
 
-    def _coordinates(self, slots: int) -> dict[str, tuple[slice, object]]:
+    def _coordinates(self, slots: int) -> dict[str, tuple[slice, Parameter]]:
         forward = self.problem.forward
         found = {
             f"{block.name}.{name}": (slice(index, index + 1), parameter)
@@ -71,7 +72,7 @@ class Screen:
         for name, value in held.items():
             place, parameter = coordinates[name]
             free[place], members[:, place] = False, parameter.nearest_coordinate(value)
-        posterior = dataclasses.replace(posterior, free=free)
+        posterior = dataclasses.replace(posterior, free=jax.device_put(free))
         found = self.executor.call(
             scout, posterior, _SEED, members, np.int32(before), np.int32(peaks > before)
         )

@@ -196,7 +196,7 @@ class Search:
                 [1 / max(shortfalls.get(k, 0), 1.5 if k in pending else 1) for k in self.runs]
             )
             self.report(
-                f"K={self.best} leads; sampling K={','.join(map(str, pending[::-1]))}", done
+                f"K={self.best} leads; sampling K={','.join(map(str, pending[::-1]))}", float(done)
             )
             self.executor.map(lambda k: self.runs[k].extend(shortfalls[k]), pending)
             self._rank()

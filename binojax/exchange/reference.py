@@ -14,13 +14,13 @@ from jax import lax
 from jax.scipy.special import gammaln, logsumexp, ndtri
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from binojax.compilation import points_at_once
 from binojax.exchange.langevin import open_uniforms
 from binojax.exchange.linear_algebra import whiten
 from binojax.exchange.target import LocalGaussian, Position, Target, choose
 
 TRIES = 16
 _FREEDOM = 8  # each Gaussian gets Student's tails, which reach into the gaps between them
-_BATCH = 32  # likelihoods at once, which bounds the memory that a long spectrum takes
 
 
 class Reference(NamedTuple):
@@ -97,12 +97,14 @@ class Offers(NamedTuple):
 def make_offers(
     target: Target, reference: Reference, key: PRNGKeyArray, sweeps: int, chains: int
 ) -> Offers:
+    size = points_at_once(32, sweeps * chains * TRIES)
+
     def batch(key: PRNGKeyArray) -> Offers:
-        positions = reference.draw(key, _BATCH, target.active)
+        positions = reference.draw(key, size, target.active)
         energies = jax.vmap(target.energy)(positions)
         return Offers(positions, energies, log_weights(target, reference, positions, energies))
 
-    offers = lax.map(batch, jax.random.split(key, sweeps * chains * TRIES // _BATCH))
+    offers = lax.map(batch, jax.random.split(key, sweeps * chains * TRIES // size))
     return jax.tree.map(lambda one: one.reshape(sweeps, chains, TRIES, *one.shape[2:]), offers)
 
 

@@ -220,7 +220,6 @@ def advance(target: Target, state: State, burn_in: Array) -> State:
         tally = record(state.tally, ladder, target.wall, cold, energies, trips.count(crossed))
         return replicas, ladder, tally, state.reference
 
-    after = lax.cond(burn_in, tune, keep)
-    return State(
-        keys[0], *after, pool, state.tuned_blocks + burn_in, state.blocks + 1, state.hard, width
-    )
+    replicas, ladder, tally, reference = lax.cond(burn_in, tune, keep)
+    counts = state.tuned_blocks + burn_in, state.blocks + 1
+    return State(keys[0], replicas, ladder, tally, reference, pool, *counts, state.hard, width)

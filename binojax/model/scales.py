@@ -61,12 +61,9 @@ def smoothed(values: np.ndarray) -> np.ndarray:
 def count_variance(spectrum: Spectrum, mean: np.ndarray, least: float = 0.5) -> np.ndarray:
     """The variance of y if it came from counts, and no smaller than that of `least` counts."""
     if spectrum.incident is None:
-        return np.maximum(
-            mean,
-            least * min(1.0, 1e-3 * float(np.abs(mean).max()) or 1.0)
-            if least and (spectrum.y % 1).any()
-            else least,
-        )
+        # Rates and normalised signals have no unit count, so their floor follows their size.
+        is_whole = not (spectrum.y % 1).any()
+        return np.maximum(mean, least * (1 if is_whole else 1e-3 * float(np.abs(mean).max())))
     return np.maximum(mean * (1 - mean), least / spectrum.incident) / spectrum.incident
 
 

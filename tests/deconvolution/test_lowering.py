@@ -12,7 +12,8 @@ from binojax.model.scales import Scales
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_a_fit_lowers_without_float64_or_callbacks(reference, platform):
+def test_a_fit_lowers_without_float64_or_callbacks(reference, platform, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: platform)
     spectrum, model, _ = reference("saturated_1000")
     problem = Problem(spectrum, model.replace(absorption="clipped"), Scales.of(spectrum, "clipped"))
     posterior = problem.posterior(3)

@@ -21,7 +21,9 @@ def test_diagnostics_match_numpyro(correlation, offset):
     noise = np.random.default_rng(0).normal(size=(4, 700))
     chains = signal.lfilter([1], [1, -correlation], noise) + offset * np.arange(4)[:, None]
     padded = jnp.asarray(np.pad(chains.T, ((0, 324), (0, 0)), constant_values=99))
-    assert jax.jit(split_rhat)(padded, 700) == pytest.approx(oracle.split_gelman_rubin(chains), rel=1e-4)
+    assert jax.jit(split_rhat)(padded, 700) == pytest.approx(
+        oracle.split_gelman_rubin(chains), rel=1e-4
+    )
     expected = oracle.effective_sample_size(chains)
     assert jax.jit(effective_size)(padded, 700) == pytest.approx(expected, rel=0.02)
 
@@ -64,10 +66,15 @@ def test_leaps_keep_the_target(power, invariant):
     @jax.jit
     def run(key):
         def log_weight(points):
-            return -jnp.sum(points[:, :2] ** 2, 1) / 2 - power * reference.log_density(points, active)
+            return -jnp.sum(points[:, :2] ** 2, 1) / 2 - power * reference.log_density(
+                points, active
+            )
 
         keys = jax.random.split(key, 3)
-        here, offered = jax.random.normal(keys[0], (count, 3)), reference.draw(keys[1], count * TRIES, active)
+        here, offered = (
+            jax.random.normal(keys[0], (count, 3)),
+            reference.draw(keys[1], count * TRIES, active),
+        )
         weights = log_weight(offered).reshape(count, TRIES)
         offers = Offers(offered.reshape(count, TRIES, 3), weights, weights)
         gumbel = jax.random.gumbel(keys[2], (count, TRIES + 1))
@@ -101,7 +108,9 @@ def test_a_full_tally_thins_and_keeps_its_sums():
     for block in range(blocks):
         sweep = np.arange(SWEEPS_PER_BLOCK)[:, None] + 1.0 + block * SWEEPS_PER_BLOCK
         cold = ColdRecord(sweep[..., None], sweep, np.zeros((SWEEPS_PER_BLOCK, 1, TRIES)))
-        tally = add(tally, ladder, np.inf, cold, np.zeros((SWEEPS_PER_BLOCK, 2, 1)), tally.crossings)
+        tally = add(
+            tally, ladder, np.inf, cold, np.zeros((SWEEPS_PER_BLOCK, 2, 1)), tally.crossings
+        )
     assert len(tally.cold.position) == SAMPLES
     np.testing.assert_array_equal(tally.cold.position[: tally.kept, 0, 0], np.arange(4, 2401, 4))
     assert np.exp(tally.log_weights[:, 0, 0]).sum() == pytest.approx(2400, rel=1e-5)

@@ -107,17 +107,22 @@ def test_a_prior_compiles_to_the_same_program_in_every_process():
         "import jax, numpyro.distributions as dist\n"
         "from binojax.frozen import Frozen\n"
         "priors = [Frozen(dist.Gamma(2., 3.)), Frozen(dist.Beta(2., 5.))]\n"
-        "print(jax.jit(lambda all: [one.thaw().log_prob(.5) for one in all]).lower(priors).as_text())"
+        "densities = jax.jit(lambda all: [one.thaw().log_prob(.5) for one in all])\n"
+        "print(densities.lower(priors).as_text())"
     )
     texts = {
-        subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed})
+        subprocess.check_output(
+            [sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed}
+        )
         for seed in "123"
     }
     assert len(texts) == 1
 
 
 def test_simulation_follows_the_truth_and_the_priors():
-    model = bj.Model(bj.Gaussian(height=dist.Uniform(1.0, 2.0), sigma=0.1), absorption="beer-lambert")
+    model = bj.Model(
+        bj.Gaussian(height=dist.Uniform(1.0, 2.0), sigma=0.1), absorption="beer-lambert"
+    )
     x, truth = np.linspace(0, 1, 500), {"center": [0.7, 0.3], "constant.level": 0.2}
     spectrum = bj.simulate(model, x, truth=truth, incident=200, seed=4)
     heights = spectrum.truth["height"]
@@ -125,7 +130,9 @@ def test_simulation_follows_the_truth_and_the_priors():
     chance = 1 - np.exp(-0.2 - np.exp(-50 * (x[:, None] - [0.3, 0.7]) ** 2) @ heights)
     scores = (spectrum.absorbed - 200 * chance) / np.sqrt(200 * chance * (1 - chance))
     assert abs(np.mean(scores**2) - 1) < 4 * np.sqrt(2 / 500)
-    np.testing.assert_array_equal(spectrum.y, bj.simulate(model, x, truth=truth, incident=200, seed=4).y)
+    np.testing.assert_array_equal(
+        spectrum.y, bj.simulate(model, x, truth=truth, incident=200, seed=4).y
+    )
     with pytest.raises(bj.InputError, match=r"no parameter 'constant\.slope'"):
         bj.simulate(model, x, truth=truth | {"constant.slope": 1}, incident=200)
     with pytest.raises(bj.InputError, match="give center a true value or a prior"):

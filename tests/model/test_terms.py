@@ -55,8 +55,18 @@ def test_doniach_sunjic_is_the_complex_power_and_its_sign_picks_the_side():
 
 def test_a_multiplet_is_the_sum_of_its_lines():
     x, line = np.linspace(0, 10, 50), bj.Lorentzian()
-    values = {"height": 2.0, "center": 3.0, "fwhm": 0.5, "splitting": 2.0, "ratio": 0.5, "splitting3": -1.0, "ratio3": 0.25}
-    expected = sum(line.curve(x, height, center, 0.5) for height, center in ((2, 3), (1, 5), (0.5, 2)))
+    values = {
+        "height": 2.0,
+        "center": 3.0,
+        "fwhm": 0.5,
+        "splitting": 2.0,
+        "ratio": 0.5,
+        "splitting3": -1.0,
+        "ratio3": 0.25,
+    }
+    expected = sum(
+        line.curve(x, height, center, 0.5) for height, center in ((2, 3), (1, 5), (0.5, 2))
+    )
     np.testing.assert_allclose(bj.Multiplet(line, 3).curve(x, **values), expected)
     assert bj.Multiplet(line, 3).area(**values) == pytest.approx(3.5 * 0.5 * np.pi / 2)
 
@@ -65,15 +75,23 @@ def test_backgrounds():
     x = np.sort(np.random.default_rng(0).uniform(10, 20, 400))
     axis, peaks = axis_of(x, len(x)), np.exp(-((x - 15) ** 2))
     legendre = np.polynomial.Legendre([1, 2, 3, 4], domain=x[[0, -1]])
-    np.testing.assert_allclose(bj.Polynomial(3).curve(axis, peaks, 1.0, c1=2, c2=3, c3=4), legendre(x))
+    np.testing.assert_allclose(
+        bj.Polynomial(3).curve(axis, peaks, 1.0, c1=2, c2=3, c3=4), legendre(x)
+    )
     edge = {"height": 2.0, "center": 14 - axis.middle, "width": 1.0}
-    np.testing.assert_allclose(bj.Arctan().curve(axis, peaks, **edge), 2 * stats.cauchy.cdf(x, 14, 0.5))
-    np.testing.assert_allclose(bj.Erf().curve(axis, peaks, **edge), 2 * stats.norm.cdf(x, 14, 0.42466), atol=1e-5)
+    np.testing.assert_allclose(
+        bj.Arctan().curve(axis, peaks, **edge), 2 * stats.cauchy.cdf(x, 14, 0.5)
+    )
+    np.testing.assert_allclose(
+        bj.Erf().curve(axis, peaks, **edge), 2 * stats.norm.cdf(x, 14, 0.42466), atol=1e-5
+    )
     below = np.sqrt(np.pi) * stats.norm.cdf(x, 15, np.sqrt(0.5))
     np.testing.assert_allclose(bj.Shirley().curve(axis, peaks, 3.0), 3 * below, atol=0.01)
     decay = {"amplitude": 2.0, "rate": 0.3}
     intercept = bj.Exponential().derived(axis, **decay)["intercept"]
-    np.testing.assert_allclose(bj.Exponential().curve(axis, peaks, **decay), intercept * np.exp(-0.3 * x))
+    np.testing.assert_allclose(
+        bj.Exponential().curve(axis, peaks, **decay), intercept * np.exp(-0.3 * x)
+    )
 
 
 def log_likelihood(noise, spectrum, mean, **values):
@@ -92,10 +110,18 @@ def test_count_likelihoods(photons, dispersion):
         pairs = (bj.Poisson(), stats.poisson(mean)), (bj.Binomial(), stats.binom(incident, chance))
     else:
         size, rest = mean / (dispersion - 1), (incident - mean) / (dispersion - 1)
-        pairs = (bj.NegativeBinomial(), stats.nbinom(size, 1 / dispersion)), (bj.BetaBinomial(), stats.betabinom(incident, size, rest))
-    spectra = bj.Spectrum(np.arange(40), counts), bj.Spectrum(np.arange(40), incident=incident, absorbed=counts)
+        pairs = (
+            (bj.NegativeBinomial(), stats.nbinom(size, 1 / dispersion)),
+            (bj.BetaBinomial(), stats.betabinom(incident, size, rest)),
+        )
+    spectra = (
+        bj.Spectrum(np.arange(40), counts),
+        bj.Spectrum(np.arange(40), incident=incident, absorbed=counts),
+    )
     for (noise, exact), spectrum, curve in zip(pairs, spectra, (mean, chance), strict=True):
-        assert log_likelihood(noise, spectrum, curve, **values) == pytest.approx(exact.logpmf(counts).sum(), abs=1e-3)
+        assert log_likelihood(noise, spectrum, curve, **values) == pytest.approx(
+            exact.logpmf(counts).sum(), abs=1e-3
+        )
         draws = np.array([noise.draw(rng, curve, incident, **values) for _ in range(400)])
         scores = (draws - exact.mean()) / np.maximum(exact.std(), 1e-9)
         assert abs(scores.mean()) < 4 / np.sqrt(scores.size)
@@ -117,7 +143,9 @@ def test_gaussian_likelihoods():
     # The gap in x ends the correlation.
     lags = np.where((x[:, None] < 30) == (x < 30), np.abs(x[:, None] - x), np.inf)
     covariance = 0.6**lags * np.outer(error, error) * 0.8**2 / (1 - 0.6**2)
-    found = log_likelihood(bj.CorrelatedNoise(), bj.Spectrum(x, y, error=error), mean, sigma=0.8, correlation=0.6)
+    found = log_likelihood(
+        bj.CorrelatedNoise(), bj.Spectrum(x, y, error=error), mean, sigma=0.8, correlation=0.6
+    )
     assert found == pytest.approx(stats.multivariate_normal(mean, covariance).logpdf(y))
 
     clipped = bj.Spectrum(x, np.clip(y, -1, 1), censored=np.sign(y) * (abs(y) > 1))
