@@ -1,14 +1,20 @@
 """Choose whatever the user left open: the noise, the line shape and the background."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from binojax.deconvolution import scatter
 from binojax.deconvolution.problem import Problem
-from binojax.deconvolution.screen import Screen
+from binojax.deconvolution.screen import Screen, Trial
 from binojax.execution import Executor
+from binojax.model.counting import BetaBinomial, Binomial, NegativeBinomial, Poisson
+from binojax.model.distributions import make
 from binojax.model.model import Model
 from binojax.model.noise import CorrelatedNoise, GaussianNoise
-from binojax.model.shapes import Multiplet, Shape, Split
+from binojax.model.scales import Scales
+from binojax.model.shapes import SHAPES, Multiplet, Shape, Split
 from binojax.model.spectrum import Spectrum
 
 CLEAR_WIN = 3.0
@@ -115,13 +121,141 @@ class _Contest:
         if "noise" in self.options:
             model = model.replace(noise=CorrelatedNoise(sigma=_error_factor(spectrum)))
             if scaling == "counts":
-                assert spectrum.incident is not None and spectrum.absorbed is not None
+                spectrum = dataclasses.replace(
+                    spectrum, error=GaussianNoise(scaling).errors(spectrum)
+                )
+        scales = Scales.of(spectrum, self.model.absorption or "none")
+        return Problem(spectrum, model.completed(scales), scales)
+
+    def _screen(self, families: dict[str, Family]) -> Screen:
+        return self.screens[families["noise"].scaling if "noise" in families else "constant"]
+
+    @staticmethod
+    def _held(families: dict[str, Family]) -> dict[str, float]:
+        return {name: value for family in families.values() for name, value in family.held.items()}
+
+    def _attempt(self, aspect: str, family: Family) -> Trial:
+        families = self.chosen | {aspect: family}
+        held, screen = self._held(families), self._screen(families)
+        trial = screen.best(held, self.trial, tuple(self._held(self.chosen).keys() - held.keys()))
+        if family.name == "correlated":
+            residual = (self.spectrum.y - screen.mean(trial)) / np.asarray(
+                screen.problem.likelihood.data["error"]
+            )[: len(self.spectrum)]
+            if not scatter.correlation_shows_at_fine_scale(
+                residual, screen.value(trial, "noise.correlation")
+            ):
+                return trial._replace(free_energy=np.inf)
+        return trial
+
+    def _improve(self, aspect: str) -> bool:
+        families = self.options[aspect]
+        executor = self._screen(self.chosen).executor
+        trials = executor.map(lambda family: self._attempt(aspect, family), families)
+        costs = [trial.free_energy for trial in trials]
+        close = [index for index, cost in enumerate(costs) if cost <= min(costs) + CLEAR_WIN]
+        winner = min(close, key=lambda index: (families[index].rank, costs[index]))
+        changed = families[winner] != self.chosen[aspect]
+        self.chosen[aspect], self.trial = families[winner], trials[winner]
+        simpler = [
+            (cost, one.name)
+            for cost, one in zip(costs, families, strict=True)
+            if one.rank < families[winner].rank
+        ]
+        self.reasons[aspect] = f"nothing richer wins by {CLEAR_WIN:.0f} nats"
+        if simpler and np.isfinite(min(simpler)[0]):
+            self.reasons[aspect] = (
+                f"about {min(simpler)[0] - costs[winner]:.0f} nats better than anything simpler"
+            )
+        return changed
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self._screen(self.chosen).mean(self.trial)
+
+    def outcome(self) -> tuple[Model, dict[str, str]]:
+        model = self.model
+        if "shape" in self.chosen:
+            model = model.replace(
+                peak=_reshaped(model.peak, SHAPES[self.chosen["shape"].name]), open_shape=False
+            )
+        if "background" in self.chosen:
+            model = model.replace(background=self.chosen["background"].name)
+        return model, {
+            aspect: f"{one.name}: {self.reasons[aspect]}" for aspect, one in self.chosen.items()
+        }
+
+
+def _error_factor(spectrum: Spectrum) -> Any:
+    """The prior of the factor by which stated errors are off."""
+    return None if spectrum.error is None else make("loguniform", low=1e-3, high=1e3)
+
+
+def _gaussian_families(spectrum: Spectrum) -> tuple[Family, ...]:
+    white = {"noise.correlation": 0.0}
+    if spectrum.error is not None:
+        stated = Family("gaussian", 0, white | {"noise.sigma": 1.0})
+        return Family("gaussian", 1, white), stated, Family("correlated", 2, {})
+    could_scale = (
+        spectrum.quantity != "log_ratio" and spectrum.y.min() >= 0 and spectrum.censored is None
+    )
+    scalings = ("constant", "counts")[: 1 + could_scale]
+    return tuple(
+        Family(name, rank + extra, held, scaling)
+        for name, rank, held in (("gaussian", 0, white), ("correlated", 2, {}))
+        for extra, scaling in enumerate(scalings)
+    )
+
+
+def _with_noise(
+    spectrum: Spectrum, model: Model, most: int, executor: Executor
+) -> tuple[Model, dict[str, str]]:
+    """Counts, if the data are whole numbers and scatter as counts do; else a Gaussian family."""
+    if spectrum.quantity == "absorbed" and spectrum.error is None:
+        spectrum.require_binomial()
+    whole, remark = scatter.may_be_counts(spectrum), ""
+    plain, dispersed = (
+        (Poisson, NegativeBinomial) if spectrum.incident is None else (Binomial, BetaBinomial)
+    )
+    if whole:
+        few, ratio = scatter.has_few_counts(spectrum), scatter.rough_dispersion(spectrum)
+        if few or 0.3 < ratio < 4:
+            contest = _Contest(spectrum, model.replace(noise=plain()), (), most, executor)
+            ratio, differs = scatter.dispersion(spectrum, contest.mean)
+            reason = f"the scatter's variance is {ratio:.2g} times that of counts"
+            if differs and few and ratio > 1:
+                contest = _Contest(spectrum, model.replace(noise=dispersed()), (), most, executor)
+            if not differs or (few and ratio > 1):
+                model, choices = contest.outcome()
+                return model, {
+                    "noise": f"{(dispersed if differs else plain).kind}: {reason}"
+                } | choices
+        remark = f"; the scatter's variance is {ratio:.2g} times that of counts"
+
+    contest = _Contest(spectrum, model, _gaussian_families(spectrum), most, executor)
+    model, choices = contest.outcome()
+    family = contest.chosen["noise"]
+    if whole and family.name == "gaussian" and family.scaling == "counts" and ratio > 1:
+        return model.replace(noise=dispersed()), choices | {
+            "noise": dispersed.kind + ":" + remark[1:]
+        }
+    kind = CorrelatedNoise if family.name == "correlated" else GaussianNoise
+    noise = kind(family.scaling, sigma=family.held.get("noise.sigma", _error_factor(spectrum)))
+    if family.scaling == "counts":
+        remark += "; it grows with the signal as that of counts does"
+    return model.replace(noise=noise), choices | {"noise": choices["noise"] + remark}
+
+
+def settled(spectrum: Spectrum, model: Model) -> tuple[Spectrum, Model]:
+    """What follows from the kind of data alone, whatever their values."""
+    if isinstance(model.noise, Binomial) and spectrum.quantity == "log_ratio":
+        spectrum.require_binomial()
+        assert spectrum.incident is not None and spectrum.absorbed is not None
         fraction = spectrum.absorbed / spectrum.incident
         spectrum = dataclasses.replace(
             spectrum, y=fraction, quantity="transmitted", y_label="absorbed fraction"
         )
         model = model.replace(absorption=model.absorption or "beer-lambert")
-
     is_fraction = spectrum.quantity in ("absorbed", "transmitted")
     model = model.replace(absorption=model.absorption or ("clipped" if is_fraction else "none"))
     if isinstance(model.noise, GaussianNoise) and spectrum.error is not None:

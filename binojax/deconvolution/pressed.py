@@ -28,7 +28,7 @@ def pressed_parameters(model: Model, fit: Fit) -> tuple[str, ...]:
                 continue
             name, factor, power = term.alias(stated)
             values = fit.samples[f"{owner}.{name}" if owner else name]
-            columns = values.reshape(values.shape[0] * values.shape[1], -1).T if values.size else []
+            columns = np.atleast_2d(np.concatenate(list(values)).T)
             for number, column in enumerate(columns, 1):
                 if verdict := _verdict(prior, (column / factor) ** (1 / power)):
                     found.append(f"{stated} of {owner or f'peak {number}'} {verdict}")

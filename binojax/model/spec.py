@@ -81,7 +81,7 @@ def from_spec(spec: Mapping[str, Any]) -> Model:
         raise InputError(f"unknown key {key!r}; a model file takes {', '.join(_TOP_KEYS)}")
     if not isinstance(keys.get("dips", False), bool):
         raise InputError("dips must be true or false")
-    model = {key: keys[key] for key in ("dips", "absorption") if key in keys}
+    model: dict[str, Any] = {key: keys[key] for key in ("dips", "absorption") if key in keys}
     if keys.get("peak"):
         with _within("[peak]"):
             model["peak"] = _shape(keys["peak"])

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import numbers
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import jax
 import numpyro.distributions as dist
@@ -21,7 +21,7 @@ class Shared:
     prior: dist.Distribution | None = None
 
 
-Setting = dist.Distribution | Shared | float
+Setting: TypeAlias = dist.Distribution | Shared | float
 
 
 class Term:
@@ -88,7 +88,9 @@ class Term:
         if not missing:
             return self
         defaults = self.default_priors(scales)
-        settings = {name: one for name, one in self.settings.items() if one != Shared()}
+        settings: dict[str, Any] = {
+            name: one for name, one in self.settings.items() if one != Shared()
+        }
         share = {self.alias(name).name for name in self.settings.keys() - settings.keys()}
         for name in missing:
             if name not in defaults:
