@@ -116,7 +116,8 @@ def plot_accuracy(result: StudyResult) -> Canvas:
     layout, names = _Layout(result), _parameters(result)
     title = "Estimates at the true K; each peak has its own marker" + layout.remark
     figure, panels = _figure(3, max(len(names), 1), title, 2.2)
-    curves, handles = layout.curves(result.accuracy), {}
+    curves = layout.curves(result.accuracy)
+    handles: dict[str, Any] = {}
     for (bias, error, coverage), name in zip(panels.T, names, strict=False):
         for index, label in enumerate(layout.labels):
             by_peak = defaultdict(list)
@@ -147,7 +148,7 @@ def plot_accuracy(result: StudyResult) -> Canvas:
 
 def plot_calibration(result: StudyResult) -> Canvas:
     names, totals = _parameters(result), result.totals
-    title = "Calibration: flat ranks and the diagonal, if the truth is drawn from the fitted prior"
+    title = "If the truth is drawn from the prior, expect the diagonal and flat ranks (± 2 sd)"
     figure, ((claims, *panels),) = _figure(1, len(names) + 1, title)
     handles = {}
     for index, model in enumerate(result.study.fitted[:_MOST_CURVES]):
@@ -160,7 +161,10 @@ def plot_calibration(result: StudyResult) -> Canvas:
         for axes, name in zip(panels, names, strict=True):
             if ranks := totals.ranks.get((model, name)):
                 density = RANK_BINS * np.array(ranks) / sum(ranks)
-                axes.stairs(density, np.linspace(0, 1, RANK_BINS + 1), color=colour(index), lw=1.5)
+                edges = np.linspace(0, 1, RANK_BINS + 1)
+                axes.stairs(density, edges, baseline=None, color=colour(index), linewidth=1.5)
+                chance = 2 * math.sqrt((RANK_BINS - 1) / sum(ranks))
+                axes.axhspan(1 - chance, 1 + chance, color=CONTEXT, alpha=0.1, linewidth=0)
     claims.plot([0, 1], [0, 1], color=CONTEXT, linewidth=0.8)
     claims.set(xlabel="P(K)", ylabel="how often that K is true")
     for axes, name in zip(panels, names, strict=True):

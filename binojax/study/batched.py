@@ -22,7 +22,7 @@ def _is_key(leaf: Any) -> bool:
 
 def _stack(*leaves: Any) -> Any:
     if _is_key(leaves[0]):
-        data = np.stack([jax.random.key_data(one) for one in leaves])
+        data: Any = np.stack([jax.random.key_data(one) for one in leaves])
         return jax.random.wrap_key_data(data, impl=jax.random.key_impl(leaves[0]))
     return np.stack(leaves)
 
@@ -105,4 +105,4 @@ class Batched:
         columns = [_unstack(leaf, len(calls)) for leaf in leaves]
         idle_share = 1 - self._snug_size(len(calls)) / size
         self._padding_seconds += idle_share * (time.perf_counter() - began)
-        return [structure.unflatten(row) for row in zip(*columns, strict=True)]
+        return [jax.tree.unflatten(structure, row) for row in zip(*columns, strict=True)]

@@ -45,7 +45,7 @@ def on_cluster(task: Task[Item], items: Iterable[Item], scheduler: str) -> Finis
 
     def submit(item: Item) -> Any:
         # Bound in a partial, because dask would search plain arguments for tasks of its own.
-        job = functools.partial(_on_worker, task, item, jax.config.jax_enable_x64)
+        job = functools.partial(_on_worker, task, item, jax.enable_x64.value)
         return client.submit(job, pure=False)
 
     def width() -> int:

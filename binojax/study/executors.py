@@ -94,7 +94,7 @@ class GatheringExecutor(SharedExecutor):
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(arguments)
         types = tuple((one.shape, one.dtype) for one in map(jax.typeof, leaves))
-        program = function, jax.config.jax_enable_x64, structure, types
+        program = function, jax.enable_x64.value, structure, types
         with self._changed:
             if self._closed:
                 raise CancelledError

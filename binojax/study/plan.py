@@ -7,6 +7,8 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from binojax.errors import InputError
+
 # A grid's other keys are the names of true values.
 SIMULATION_KEYS = ("model", "points", "incident", "peaks")
 
@@ -91,6 +93,14 @@ class Study:
             self.settings,
             _seed(data_seed, model),
         )
+
+    def replay(self, number: int) -> tuple[Any, Any]:
+        """Run one job again, for its spectrum and the whole `Result` that a study does not keep."""
+        from binojax.study.trial import simulate_and_fit
+
+        if not 0 <= number < len(self):
+            raise InputError(f"there is no job {number}; they run from 0 to {len(self) - 1}")
+        return simulate_and_fit(self.job(number))
 
     def probes(self) -> Iterator[Job]:
         """A few jobs that between them reach each end of each axis of the grid."""

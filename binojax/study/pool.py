@@ -19,7 +19,8 @@ def in_window(
     submit: Callable[[Item], Any], items: Iterable[Item], width: Callable[[], int]
 ) -> Finished[Item]:
     """Keep `width()` futures in flight, so that memory does not grow with the number of items."""
-    items, flying = iter(items), {}
+    items = iter(items)
+    flying: dict[Any, Item] = {}
     landed: queue.SimpleQueue[Any] = queue.SimpleQueue()
     while True:
         for item in itertools.islice(items, max(width() - len(flying), 0)):
@@ -35,7 +36,7 @@ def in_window(
 def on_this_machine(
     task: Task[Item], items: Iterable[Item], executor: SharedExecutor
 ) -> Finished[Item]:
-    x64, device = jax.config.jax_enable_x64, jax.config.jax_default_device
+    x64, device = jax.enable_x64.value, jax.default_device.value
 
     def in_callers_settings(item: Item) -> Any:
         with jax.enable_x64(x64), jax.default_device(device):

@@ -52,7 +52,8 @@ def _is_list(value: Any) -> bool:
 
 
 def _number(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not abs(value) < 1e300:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and abs(value) < 1e300):
         raise InputError(f"{name} takes finite numbers, not {value!r}")
     return float(value)
 

@@ -22,14 +22,16 @@ def _built(model: Model | Mapping[str, Any]) -> Model:
 
 def spectrum_of(job: Job) -> Simulated:
     truth = {name: one for name, one in job.simulation.items() if name != "model"}
-    x = np.linspace(*truth.pop("x"), truth.pop("points"))
+    low, high = truth.pop("x")
+    x = np.linspace(low, high, truth.pop("points"))
     peaks, incident = truth.pop("peaks", None), truth.pop("incident", None)
     model = _built(job.true_model)
     return simulate(model, x, peaks, truth=truth, incident=incident, seed=job.data_seed)
 
 
-def result_of(job: Job, spectrum: Simulated, executor: Executor | None = None) -> Result:
-    return fit(spectrum, _built(job.model), **job.settings, seed=job.fit_seed, executor=executor)
+def simulate_and_fit(job: Job, executor: Executor | None = None) -> tuple[Simulated, Result]:
+    spectrum, model = spectrum_of(job), _built(job.model)
+    return spectrum, fit(spectrum, model, **job.settings, seed=job.fit_seed, executor=executor)
 
 
 def rehearse(study: Study) -> None:
@@ -58,8 +60,7 @@ def _estimates(found: Fit, truth: Mapping[str, Any]) -> Iterator[list[Any]]:
 def run_job(job: Job, executor: Executor) -> dict[str, Any]:
     """The record to store. Data that a model cannot explain are a finding, and stop nothing."""
     try:
-        spectrum = spectrum_of(job)
-        result = result_of(job, spectrum, executor)
+        spectrum, result = simulate_and_fit(job, executor)
     except InputError as error:
         return {"error": str(error)}
     true_peaks, probability = len(spectrum.truth["center"]), result.probability
