@@ -18,6 +18,9 @@ from binojax.model.shapes import SHAPES, Multiplet, Shape, Split
 from binojax.model.spectrum import Spectrum
 
 CLEAR_WIN = 3.0
+# Below the first, counts are far from Gaussian. Above the second, overdispersed counts cannot be
+# told from Gaussian noise that grows like them, which costs a fifth as much.
+_FEW_COUNTS, _MANY_COUNTS = 5, 1000
 
 
 class Family(NamedTuple):
@@ -218,7 +221,7 @@ def _with_noise(
         (Poisson, NegativeBinomial) if spectrum.incident is None else (Binomial, BetaBinomial)
     )
     if whole:
-        few, ratio = scatter.has_few_counts(spectrum), scatter.rough_dispersion(spectrum)
+        few, ratio = scatter.low_counts(spectrum) < _FEW_COUNTS, scatter.rough_dispersion(spectrum)
         if few or 0.3 < ratio < 4:
             contest = _Contest(spectrum, model.replace(noise=plain()), (), most, executor)
             ratio, differs = scatter.dispersion(spectrum, contest.mean)
@@ -235,7 +238,8 @@ def _with_noise(
     contest = _Contest(spectrum, model, _gaussian_families(spectrum), most, executor)
     model, choices = contest.outcome()
     family = contest.chosen["noise"]
-    if whole and family.name == "gaussian" and family.scaling == "counts" and ratio > 1:
+    like_counts = whole and family.name == "gaussian" and family.scaling == "counts"
+    if like_counts and ratio > 1 and scatter.low_counts(spectrum) < _MANY_COUNTS:
         return model.replace(noise=dispersed()), choices | {
             "noise": dispersed.kind + ":" + remark[1:]
         }

@@ -1,8 +1,6 @@
 """From a spectrum to the number of peaks."""
 
 import itertools
-import math
-import numbers
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -17,6 +15,7 @@ from binojax.deconvolution.search import Search
 from binojax.deconvolution.summarise import summarise
 from binojax.errors import InputError
 from binojax.exchange.run import DEFAULT_MAX_SWEEPS
+from binojax.exchange.settings import check_budget, is_whole
 from binojax.execution import Executor
 from binojax.model.model import Model
 from binojax.model.scales import Scales
@@ -103,30 +102,17 @@ def fit(
     return Result(spectrum, to_spec(problem.model), fits, choices, pressed, tuple(faults), settings)
 
 
-def _is_whole(value: Any, low: int, high: float) -> bool:
-    return (
-        isinstance(value, numbers.Integral)
-        and not isinstance(value, bool)
-        and low <= int(value) <= high
-    )
-
-
 def check_settings(
     peaks: Any, tolerance: float, seed: int, max_sweeps: int, precision: str
 ) -> list[int] | None:
     """Refuse what no fit could use, and return the values of K that are asked for."""
-    if not isinstance(tolerance, numbers.Real) or not 0 < tolerance < math.inf:
-        raise InputError(f"tolerance must be a positive number of nats, not {tolerance!r}")
-    if not _is_whole(seed, 0, 2**64 - 1):
-        raise InputError(f"seed must be a whole number from 0 to 2**64 - 1, not {seed!r}")
-    if not _is_whole(max_sweeps, 1, 2**30):
-        raise InputError(f"max_sweeps must be a whole number from 1 to 2**30, not {max_sweeps!r}")
+    check_budget(tolerance, seed, max_sweeps)
     if precision not in _PRECISIONS:
         raise InputError(f"precision must be one of {', '.join(_PRECISIONS)}, not {precision!r}")
     if peaks is None:
         return None
     listed = list(itertools.islice(peaks, 1000)) if np.iterable(peaks) else [peaks]
-    if not listed or not all(_is_whole(one, 0, MAX_PEAKS) for one in listed):
+    if not listed or not all(is_whole(one, 0, MAX_PEAKS) for one in listed):
         raise InputError(f"peaks must be whole numbers from 0 to the limit of {MAX_PEAKS}")
     return sorted(set(map(int, listed)))
 

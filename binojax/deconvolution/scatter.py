@@ -10,7 +10,6 @@ from binojax.model.spectrum import Spectrum
 
 # A free dispersion gains 3 nats over its Occam factor at about this many standard errors.
 _SIGNIFICANT = 3.5
-_FEW_COUNTS = 5.0
 
 
 def may_be_counts(spectrum: Spectrum) -> bool:
@@ -24,11 +23,11 @@ def may_be_counts(spectrum: Spectrum) -> bool:
     return spectrum.quantity != "log_ratio" and spectrum.error is None and spectrum.censored is None
 
 
-def has_few_counts(spectrum: Spectrum) -> bool:
-    """Whether much of the spectrum is far from Gaussian."""
+def low_counts(spectrum: Spectrum) -> float:
+    """The variance, in counts, that a quarter of the points fall below."""
     variance = count_variance(spectrum, smoothed(spectrum.y))
     scale = 1 if spectrum.incident is None else spectrum.incident**2
-    return bool(np.quantile(variance * scale, 0.25) < _FEW_COUNTS)
+    return float(np.quantile(variance * scale, 0.25))
 
 
 def rough_dispersion(spectrum: Spectrum) -> float:

@@ -3,12 +3,13 @@
 import dataclasses
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from binojax.deconvolution import link
 from binojax.deconvolution.pilot import Pilot
+from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import Problem, guided, scout, slots_for, start
 from binojax.errors import InputError
 from binojax.exchange.estimate import MIN_EFFECTIVE_SIZE
@@ -18,6 +19,7 @@ from binojax.execution import Executor
 CONTENDER_MARGIN = 12.0
 _CLEAR_LOSS = 6.0
 _PILOT_ROUNDS = 4
+_MOST_SHARED_SLOTS = 12
 # A K that cannot win is still run until its error can be believed, but no longer than this.
 _LOSER_SWEEPS = 640
 
@@ -70,25 +72,36 @@ class Search:
             elif not self._refine():
                 return turned
 
-    def _pilot(self, peaks: int) -> Pilot:
-        if peaks not in self.pilots:
-            below = max((k for k in self.pilots if k < peaks), default=-1)
+    def _pilot(self, peaks: int, slots: int | None = None) -> Pilot:
+        """Grown from the nearest pilot below, or only given more slots if it exists."""
+        slots = slots or slots_for(peaks)
+        if peaks not in self.pilots or self.pilots[peaks].members.shape[1] < self.problem.dimension(
+            slots
+        ):
+            below = max((k for k in self.pilots if k <= peaks), default=-1)
             members = self.pilots[below].members if below >= 0 else self.problem.unfitted()
-            members = self.problem.widened(members, slots_for(peaks))
+            rounds = np.int32(_PILOT_ROUNDS * (below < peaks))
             self.report(f"looking for {peaks} peaks", 0.0)
-            posterior = self.problem.posterior(peaks)
             self.pilots[peaks] = self.executor.call(
-                scout, posterior, self.seed, members, np.int32(below), np.int32(_PILOT_ROUNDS)
+                scout,
+                self.problem.posterior(peaks, slots),
+                self.seed,
+                self.problem.widened(members, slots),
+                np.int32(below),
+                rounds,
             )
         return self.pilots[peaks]
 
     def _open(self, wanted: Sequence[int]) -> None:
+        # Empty slots cost the smaller K less than compiling programs of their own would.
+        shared = min(max(wanted), _MOST_SHARED_SLOTS)
+        slots = {peaks: slots_for(max(peaks, shared)) for peaks in wanted}
         for peaks in wanted:
-            self._pilot(peaks)
+            self._pilot(peaks, slots[peaks])
 
         def begin(peaks: int) -> Run:
             self.report(f"burning in K={peaks}", 0.0)
-            posterior = guided(self.problem.posterior(peaks), self.pilots[peaks])
+            posterior = guided(self.problem.posterior(peaks, slots[peaks]), self.pilots[peaks])
             state = self.executor.call(start, posterior, self.seed, self.pilots[peaks])
             return Run(posterior, state, self.executor.call, self.max_sweeps)
 
@@ -136,23 +149,14 @@ class Search:
         sweeps = sum(run.sweeps for run in pair)
         if peaks in self._links and self._links[peaks][0] == sweeps:
             return
-        samples = []
-        for run in pair:
-            rows = (
-                np.arange(link.ROWS)
-                * int(run.state.tally.sweeps)
-                // int(run.state.tally.stride)
-                // link.ROWS
-            )
+        larger, samples = cast(Posterior, pair[1].target), []
+        for tally in (run.state.tally for run in pair):
+            rows = np.arange(link.ROWS) * (int(tally.sweeps) // int(tally.stride)) // link.ROWS
             samples.append(
-                self.problem.widened(
-                    np.asarray(run.state.tally.cold.position)[rows], slots_for(peaks)
-                )
+                self.problem.widened(np.asarray(tally.cold.position)[rows], larger.slots)
             )
         tries = np.int32(np.clip(sweeps // 64, 8, link.MAX_TRIES))
-        difference, error = self.executor.call(
-            link.link, pair[1].target, self.seed, *samples, tries
-        )
+        difference, error = self.executor.call(link.link, larger, self.seed, *samples, tries)
         self._links[peaks] = sweeps, float(difference), float(error)
 
     def can_win(self, peaks: int) -> bool:
@@ -190,7 +194,13 @@ class Search:
                 for other in one.leans_on:
                     if self.runs[other].sweeps < run.sweeps or run.exhausted:
                         shortfalls.setdefault(other, 0.0)
-        pending = sorted((k for k in shortfalls if not self.runs[k].exhausted), reverse=True)
+        # Once one K has failed for good, the fit cannot converge, and the others need not either.
+        lost = any(run.exhausted and self.faults(k) for k, run in self.runs.items())
+        pending = [
+            peaks
+            for peaks, run in reversed(self.runs.items())
+            if peaks in shortfalls and not (run.exhausted or (lost and run.has_had_its_chance))
+        ]
         if pending:
             done = np.mean(
                 [1 / max(shortfalls.get(k, 0), 1.5 if k in pending else 1) for k in self.runs]

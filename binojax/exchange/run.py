@@ -14,7 +14,7 @@ from binojax.exchange.sampler import State, advance
 from binojax.exchange.tally import SWEEPS_PER_BLOCK
 from binojax.exchange.target import Target
 
-DEFAULT_MAX_SWEEPS = 12_000
+DEFAULT_MAX_SWEEPS = 8_000
 BURN_IN_BLOCKS = 6
 _FIRST_BLOCKS = 8
 _GROWTH = 0.15
@@ -43,6 +43,11 @@ class Run:
         return self._spent >= self._budget
 
     @property
+    def has_had_its_chance(self) -> bool:
+        """A fifth of the budget is enough to tell that the whole of it will not do."""
+        return 5 * self._spent >= self._budget
+
+    @property
     def sweeps(self) -> int:
         """So far, burn-in included."""
         return self._spent * SWEEPS_PER_BLOCK
@@ -65,8 +70,7 @@ class Run:
         """Sample on. A run that is far from done has little to lose, so it counts all it has done
         as burn-in, and starts again with a ladder and a reference that have learnt from it."""
         left = self._budget - self._spent
-        # At a fifth of the budget, a run that needs over twice the whole of it will not make it.
-        if 5 * self._spent >= self._budget and 2 * self._budget < shortfall * self._kept < math.inf:
+        if self.has_had_its_chance and self._budget < shortfall * self._kept < math.inf:
             self._budget = self._spent
             return
         outgrown = self._kept >= 2 * (self._spent - self._kept)

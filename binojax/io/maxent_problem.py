@@ -28,6 +28,7 @@ class Measurement:
     """
 
     matrix: Any
+    cells: np.ndarray
     data: np.ndarray
     grid: np.ndarray
     axis: np.ndarray
@@ -148,6 +149,7 @@ def with_kernel(
         checks.check_size(len(x), grid[2])
     more: dict[str, Any]
     matrix: Any
+    cells: np.ndarray
     if kernel == "library":
         references = [reference for file in files for reference in read_all(file)]
         matrix, cells = kernels.library(x, references), np.arange(1, len(references) + 1)
