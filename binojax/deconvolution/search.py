@@ -18,7 +18,7 @@ from binojax.execution import Executor
 
 CONTENDER_MARGIN = 12.0
 _CLEAR_LOSS = 6.0
-_PILOT_ROUNDS = 4
+PILOT_ROUNDS = 4
 _MOST_SHARED_SLOTS = 12
 # A K that cannot win is still run until its error can be believed, but no longer than this.
 _LOSER_SWEEPS = 640
@@ -80,7 +80,7 @@ class Search:
         ):
             below = max((k for k in self.pilots if k <= peaks), default=-1)
             members = self.pilots[below].members if below >= 0 else self.problem.unfitted()
-            rounds = np.int32(_PILOT_ROUNDS * (below < peaks))
+            rounds = np.int32(PILOT_ROUNDS * (below < peaks))
             self.report(f"looking for {peaks} peaks", 0.0)
             self.pilots[peaks] = self.executor.call(
                 scout,

@@ -5,12 +5,11 @@ import math
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, PRNGKeyArray
 
 from binojax.exchange.joint import Joint
 from binojax.exchange.langevin import Geometry, adapt_step, langevin, open_uniforms
-from binojax.exchange.linear_algebra import cholesky, unwhiten
+from binojax.exchange.linear_algebra import cholesky, unwhiten, whiten
 from binojax.exchange.target import Effort, Position, Scalar, Sweep, Target
 
 _LANGEVIN_STEPS = 3
@@ -56,8 +55,7 @@ class GenericTarget(Target):
         (value, energy), gradient = jax.value_and_grad(log_density, has_aux=True)(position)
         # The Metropolis test corrects any drift, so a missing gradient can count as none.
         gradient = jnp.where(jnp.isfinite(gradient), gradient, 0)
-        pull = solve_triangular(factor, gradient, lower=True)
-        return Geometry(position, energy, value, factor, pull)
+        return Geometry(position, energy, value, factor, whiten(factor, gradient))
 
     def redraw_and_walk(
         self, key: PRNGKeyArray, position: Position, beta: Scalar, factor: Array

@@ -21,6 +21,7 @@ from binojax.exchange.sampler import State, Width, init
 from binojax.exchange.settings import check_budget, is_whole
 from binojax.exchange.status import Status, status_of
 from binojax.execution import Executor
+from binojax.tracing import is_traced
 
 _PRIOR_DRAWS = 8192
 _STARTS = 128
@@ -105,7 +106,7 @@ def sample(
     if not is_whole(min_sweeps, 0, math.inf):
         raise InputError(f"min_sweeps must be a whole number, not {min_sweeps!r}")
     joint, call = _joint(prior, log_likelihood, args, kwargs or {}), Executor().call
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(joint)):
+    if is_traced(joint):
         raise InputError(
             "exchange decides how long to run, so it cannot be under jit, vmap or grad"
         )

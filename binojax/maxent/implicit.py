@@ -12,11 +12,7 @@ from jax.scipy.linalg import cho_solve
 from binojax.maxent.basis import Basis
 from binojax.maxent.newton import Measures, hessian_factor, spectral_sums
 from binojax.maxent.problem import Problem, entropy
-
-
-def _variation(value: Array) -> Array:
-    """Zero, with the derivative of `value`."""
-    return value - lax.stop_gradient(value)
+from binojax.tracing import variation
 
 
 def follow(
@@ -36,10 +32,10 @@ def follow(
     u = cho_solve(factor, basis.vectors @ residual + rows @ (rho * log_ratio))
     residual += (still_alpha * u - basis.vectors @ residual) @ basis.vectors
 
-    pull = _variation(problem.gain * (residual @ problem.kernel)) / still_alpha
-    pull -= log_ratio * _variation(log_alpha)
-    free = pull + _variation(jnp.log(problem.default))
-    misfit = _variation(problem.data - problem.predict(rho))
+    pull = variation(problem.gain * (residual @ problem.kernel)) / still_alpha
+    pull -= log_ratio * variation(log_alpha)
+    free = pull + variation(jnp.log(problem.default))
+    misfit = variation(problem.data - problem.predict(rho))
     step = cho_solve(factor, basis.vectors @ misfit - rows @ (rho * free))
     moved = log_ratio + pull + step @ rows
     chi2 = residual @ residual + 2 * residual @ misfit
@@ -49,9 +45,9 @@ def follow(
     # With C = B sqrt(rho / alpha) and A = 1 + C C.T, complexity is log det A and good is
     # trace(1 - 1/A).
     moved_rho = problem.default * jnp.exp(moved)
-    moved_rows = problem.gain * (basis.rows + basis.vectors @ _variation(problem.kernel))
+    moved_rows = problem.gain * (basis.rows + basis.vectors @ variation(problem.kernel))
     log_root = (jnp.log(problem.default) + moved - log_alpha) / 2
-    change = (_variation(moved_rows) + rows * _variation(log_root)[None]) * rho[None]
+    change = (variation(moved_rows) + rows * variation(log_root)[None]) * rho[None]
     once = cho_solve(factor, rows)
     good, complexity = spectral_sums(factor[0], lax.stop_gradient(log_alpha))
     good += 2 * still_alpha * jnp.vdot(cho_solve(factor, once), change)

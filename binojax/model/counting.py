@@ -24,7 +24,7 @@ _TINY = 1e-30
 # An allowed state costs at most -log(_TINY) = 69 nats a count; the wall must stand above that.
 _WALL_PER_COUNT = 100.0
 _FEW = np.arange(16)
-_LEAST_ENERGY_OF_FEW = gammaln(_FEW + 1) + _FEW - xlogy(_FEW, _FEW)
+_LEAST_ENERGY_OF_FEW = (gammaln(_FEW + 1) + _FEW - xlogy(_FEW, _FEW)).tolist()
 
 
 def _log1p(t: Array) -> Array:

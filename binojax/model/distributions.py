@@ -9,6 +9,7 @@ import numpy as np
 import numpyro.distributions as dist
 
 from binojax.errors import InputError
+from binojax.tracing import is_traced
 
 
 class Family(NamedTuple):
@@ -72,7 +73,7 @@ def check_proper(prior: dist.Distribution) -> None:
         raise InputError("the prior is improper, so the free energy is undefined; give it bounds")
     if prior.batch_shape or prior.event_shape or prior.is_discrete:
         raise InputError("a prior must be a continuous distribution of one number")
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(prior)):
+    if is_traced(prior):
         return
     described = describe(prior)
     if described["dist"] in FAMILIES:

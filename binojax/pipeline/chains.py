@@ -12,12 +12,12 @@ from jaxtyping import Array, ArrayLike
 from binojax.compilation import compiled, on_cpu
 from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import guided, scout, start
+from binojax.deconvolution.search import PILOT_ROUNDS
 from binojax.exchange.estimate import Estimate, estimate
 from binojax.exchange.run import advance_blocks
 from binojax.exchange.tally import SAMPLES
 from binojax.tracing import evaluated, is_traced
 
-_PILOT_ROUNDS = 4
 # A tally that has just been thinned holds this many.
 MOST_DRAWS = SAMPLES // 2
 
@@ -32,7 +32,7 @@ class Chains(NamedTuple):
 
 
 def _run(posterior: Posterior, seed: Array, members: Array, burn_in: Array, kept: Array) -> Chains:
-    found = scout(posterior, seed, members, jnp.int32(-1), jnp.int32(_PILOT_ROUNDS))
+    found = scout(posterior, seed, members, jnp.int32(-1), jnp.int32(PILOT_ROUNDS))
     posterior = guided(posterior, found)
     state = advance_blocks(posterior, start(posterior, seed, found), burn_in, burn_in + kept)
     rows = jnp.arange(MOST_DRAWS) * jnp.maximum(state.tally.kept, MOST_DRAWS) // MOST_DRAWS

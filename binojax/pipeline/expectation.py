@@ -57,9 +57,8 @@ def _changes(posterior: Posterior, draws: Draws, tangent: Any) -> Weighted:
     _, (moves, scores) = eqx.filter_jvp(
         lambda posterior: _followed(Stated.of(posterior), points, reach), (posterior,), (tangent,)
     )
-    weights = _controlled_weights(posterior, draws)
-    mean = jnp.sum(weights * scores)
-    return Weighted(mean, weights * (scores - mean), moves)
+    drifts, scores = _drifted(posterior, draws.reshape(points.shape), scores)
+    return Weighted(scores.mean(), (scores - scores.mean()) / len(scores), moves + drifts)
 
 
 def _reach(posterior: Posterior, points: Array) -> Position:
@@ -95,37 +94,43 @@ def _followed(stated: Stated, points: Array, reach: Position) -> tuple[Array, Ar
     return lax.map(follow, points, batch_size=_BATCH)
 
 
-def _controlled_weights(posterior: Posterior, draws: Draws) -> Array:
-    """Weights that regress out the posterior's own slopes, whose means are known to be zero.
+def _drifted(posterior: Posterior, positions: Array, scores: Array) -> tuple[Array, Array]:
+    """Let the draws drift with the posterior as a whole, and return the scores that are left.
 
-    This removes the part of the noise that is linear in the parameters: nearly all of it where
-    the parameters can make up for the change, as a peak's width does for the instrument's. Each
-    half of the chains takes its regression from the other half, which leaves no bias.
+    Any drift gives the same expectations. The one that best cancels the scores removes nearly all
+    the noise where the parameters can make up for the change, as a peak's width does for the
+    instrument's. Each half of the chains takes its drift from the other, which leaves no bias.
     """
-    positions = draws.reshape(-1, draws.shape[-1])
 
     def gaps(position: Position) -> Array:
-        keys = posterior.watched(position)[0][: posterior.slots]
-        return jnp.diff(keys)
+        return jnp.diff(posterior.watched(position)[0][: posterior.slots])
 
     typical_gaps = jnp.maximum(jax.vmap(gaps)(positions).std(0), 1e-30)
 
-    def control(position: Position) -> Array:
-        # The identity needs a factor that vanishes where two peaks would trade labels.
-        apart, slope = jax.value_and_grad(lambda one: jnp.tanh(gaps(one) / typical_gaps).prod())(
-            position
+    def mobility(position: Position) -> Scalar:
+        """No draw may drift across the place where two peaks trade labels."""
+        return jnp.tanh(gaps(position) / typical_gaps).prod()
+
+    def response(position: Position) -> tuple[Array, Array]:
+        """How the score and the stated values answer a drift along each coordinate."""
+        share, slope = jax.value_and_grad(mobility)(position)
+        _, stretch = jax.jvp(
+            lambda one: stated_point(posterior, one), (position,), (jnp.ones_like(position),)
         )
-        return apart * jax.grad(posterior.log_posterior)(position) + slope
+        return share * jax.grad(posterior.log_posterior)(position) + slope, share * stretch
 
-    controls = lax.map(control, positions, batch_size=_BATCH)
+    controls, motions = lax.map(response, positions, batch_size=_BATCH)
     sizes = controls.std(0)
-    controls = jnp.where((posterior.active & (sizes > 0))[None], controls / sizes[None], 0)
-    halves = controls.reshape(2, -1, len(sizes))
+    units = jnp.where(posterior.active & (sizes > 0), 1 / sizes, 0)
+    controls, motions = (
+        (one * units[None]).reshape(2, -1, len(units)) for one in (controls, motions)
+    )
 
-    def weights(own: Array, other: Array) -> Array:
-        centred = own - own.mean(0, keepdims=True)
-        covariance = jnp.matmul(centred.T, centred, precision="highest") / len(own)
-        pull = jnp.linalg.solve(covariance + 1e-5 * jnp.eye(len(sizes)), other.mean(0))
-        return 1 - jnp.sum(centred * pull[None], axis=1)
+    def regress(controls: Array, scores: Array) -> Array:
+        centred = controls - controls.mean(0, keepdims=True)
+        covariance = jnp.matmul(centred.T, centred, precision="highest") / len(scores)
+        together = jnp.mean(centred * (scores - scores.mean())[:, None], axis=0)
+        return jnp.linalg.solve(covariance + 1e-5 * jnp.eye(len(units)), together)
 
-    return jax.vmap(weights)(halves, halves[::-1]).ravel() / len(positions)
+    drift = -jax.vmap(regress)(controls, scores.reshape(2, -1))[::-1, None]
+    return (drift * motions).reshape(positions.shape), scores + (drift * controls).sum(2).ravel()

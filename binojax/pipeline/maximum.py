@@ -17,6 +17,7 @@ from binojax.pipeline.stated import Stated, stated_point
 
 _NEWTON_STEPS = 24
 _NEAR_BOUND = 0.1  # posterior standard deviations
+_STATIONARY = 1e4  # roundings that may be left to gain at a maximum
 
 
 class Stationary(NamedTuple):
@@ -58,7 +59,7 @@ def locate(posterior: Posterior, modes: Array, draws: Array, factor: Array) -> S
     start = stated_point(posterior, polish(posterior, candidates, factor))
     stated = Stated.of(posterior)
     spread = jax.vmap(stated_point, (None, 0))(posterior, positions).std(0)
-    rounding = 100 * jnp.finfo(float).eps * len(posterior.likelihood.measured)
+    rounding = 100 * jnp.finfo(start.dtype).eps * len(posterior.likelihood.measured)
 
     def improve(index: Array, state: tuple[Stationary, Array]) -> tuple[Stationary, Array]:
         here, length = state
@@ -100,6 +101,6 @@ def _change(posterior: Posterior, found: Stationary, tangent: Any) -> Position:
         return point, jnp.where(_free(stated, found.side), jax.grad(stated.log_density)(point), 0)
 
     _, (carried, pushed) = eqx.filter_jvp(held_and_slope, (posterior,), (tangent,))
-    is_stationary = found.remainder < 1e4 * jnp.finfo(float).eps
+    is_stationary = found.remainder < _STATIONARY * jnp.finfo(carried.dtype).eps
     change = carried + cho_solve((found.factor, True), pushed)
     return change * jnp.where(is_stationary, 1, jnp.nan)

@@ -132,9 +132,13 @@ def test_a_mixture_that_traps_nuts_gets_its_mode_weights_and_evidence():
     rising, data = special.softmax(log_evidences)[0], np.concatenate(clusters)
     assert 0.2 < rising < 0.8
 
-    nuts = MCMC(NUTS(mixture), num_warmup=300, num_samples=1000, progress_bar=False)
-    nuts.run(jax.random.key(0), data)
-    assert np.mean(np.asarray(nuts.get_samples()["gap"]) > 0) in (0, 1)
+    @jax.jit
+    def nuts_gaps(key):
+        nuts = MCMC(NUTS(mixture), num_warmup=300, num_samples=1000, progress_bar=False)
+        nuts.run(key, data)
+        return nuts.get_samples()["gap"]
+
+    assert np.mean(np.asarray(nuts_gaps(jax.random.key(0))) > 0) in (0, 1)
 
     result = bj.exchange(mixture, args=(data,), tolerance=0.01)
     assert result.converged

@@ -72,6 +72,14 @@ def test_data_have_derivatives_and_counts_refuse_them():
         jax.grad(lambda data: bj.log_likelihood(bj.Model(), data, VALUES))(COUNTS)
 
 
+def test_correlated_noise_takes_a_traced_axis():
+    model = bj.Model(noise=bj.CorrelatedNoise(sigma=0.1, correlation=0.6))
+    lags = np.abs(np.arange(len(X))[:, None] - np.arange(len(X)))
+    expected = stats.multivariate_normal(CURVE, 0.01 / (1 - 0.36) * 0.6**lags).logpdf(SEEN.y)
+    value = jax.jit(lambda data: bj.log_likelihood(model, data, VALUES))(bj.Data(X, SEEN.y))
+    assert value == pytest.approx(expected, rel=1e-5)
+
+
 def test_invalid_traced_input_gives_nan():
     evaluate = jax.jit(lambda data, values: bj.log_likelihood(bj.Model(), data, values))
     assert jnp.isfinite(evaluate(COUNTS, VALUES))

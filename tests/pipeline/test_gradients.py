@@ -15,19 +15,15 @@ import binojax as bj
 KEYS = 12
 LIMIT = stats.t(KEYS - 1).ppf(1 - 1e-4)  # in standard errors
 X = np.linspace(0, 1, 24)
-
-
-@pytest.fixture(autouse=True)
-def float64():
-    with jax.enable_x64():
-        yield
+# JAX 0.10 remembers the precision in which it first saw an array, so float32 gets its own copy.
+X32 = X.astype(np.float32)
 
 
 def assert_unbiased(runs, expected, sharpness):
     """The mean over keys is right, and the test has teeth: the error is small beside the answer."""
     runs, expected = np.asarray(runs), np.asarray(expected)
     error = runs.std(0, ddof=1) / np.sqrt(len(runs))
-    np.testing.assert_array_less(np.abs(runs.mean(0) - expected), LIMIT * error + 1e-6)
+    np.testing.assert_array_less(np.abs(runs.mean(0) - expected), LIMIT * error + 1e-5)
     np.testing.assert_array_less(error, sharpness * (np.abs(expected) + 1))
 
 
@@ -42,7 +38,7 @@ def bump(x, center, sigma):
 # Peaks of known place and width on an unknown level make a linear model with Gaussian priors.
 # Two in one place trade labels all the time, and the data see only the sum of their heights.
 Y = 0.2 + np.exp(-(((X - 0.5) / 0.1) ** 2) / 2) + np.random.default_rng(0).normal(0, 0.1, len(X))
-LINEAR = {"mean": 0.7, "sd": 0.5, "width": 0.12, "shift": 0.02, "noise": 0.11, "y": Y}
+LINEAR = {"mean": 0.7, "sd": 0.5, "width": 0.12, "shift": 0.02, "noise": 0.11, "y": np.float32(Y)}
 
 
 def linear_fit(inputs, key):
@@ -51,7 +47,7 @@ def linear_fit(inputs, key):
     )
     noise = bj.GaussianNoise(sigma=inputs["noise"])
     model = bj.Model(peak, bj.Constant(level=dist.Normal(0.0, 1.0)), noise)
-    return bj.infer(model, bj.Data(X + inputs["shift"], inputs["y"]), 2, key)
+    return bj.infer(model, bj.Data(X32 + inputs["shift"], inputs["y"]), 2, key)
 
 
 def linear_exact(inputs):
@@ -68,7 +64,7 @@ def linear_exact(inputs):
     return jnp.stack([free_energy, lower, jnp.sqrt(spread), total / 2])
 
 
-def test_a_conjugate_model_has_the_closed_forms_derivatives():
+def test_a_conjugate_model_has_the_closed_forms_derivatives_in_float32():
     def outputs(inputs, key):
         fit = linear_fit(inputs, key)
         heights = [one["height"][0] for one in (fit.mean, fit.sd, fit.map)]
@@ -78,12 +74,18 @@ def test_a_conjugate_model_has_the_closed_forms_derivatives():
     run = jax.jit(jax.vmap(jax.jacrev(outputs, has_aux=True), (None, 0)))
     slopes, (values, status) = run(LINEAR, keys())
     assert (status == bj.Status.CONVERGED).all()
-    assert_unbiased(values, jax.jit(linear_exact)(LINEAR), 0.005)
-    for name, expected in jax.jit(jax.jacrev(linear_exact))(LINEAR).items():
-        assert_unbiased(slopes[name], expected, 0.06)
-        np.testing.assert_allclose(slopes[name][0, -1], expected[-1], rtol=1e-7, atol=1e-12)
+    with jax.enable_x64():
+        exact, exact_slopes = jax.device_get(
+            jax.jit(lambda one: (linear_exact(one), jax.jacrev(linear_exact)(one)))(
+                LINEAR | {"y": Y}
+            )
+        )
+    assert_unbiased(values[:, :3], exact[:3], 0.005)
+    for name, expected in exact_slopes.items():
+        assert_unbiased(slopes[name][:, :3], expected[:3], 0.12)
+        np.testing.assert_allclose(slopes[name][0, 3], expected[3], rtol=1e-3, atol=1e-5)
 
-    for fault in ({"sd": -0.5}, {"width": -0.1}, {"y": np.where(X > 0.9, np.nan, Y)}):
+    for fault in ({"sd": -0.5}, {"width": -0.1}, {"y": np.where(X > 0.9, np.nan, LINEAR["y"])}):
         slopes, (values, status) = run(LINEAR | fault, keys())
         assert (status == bj.Status.BAD_INPUT).all()
         assert np.isnan(values).all() and np.isnan(slopes["mean"]).all()
@@ -129,17 +131,22 @@ def binomial_fit(inputs, absorbed, key):
     shape, top, least, width, level, stretch = inputs
     peak = bj.Gaussian(height=Rising(shape, top), center=dist.Uniform(least, 0.8), sigma=width)
     data = bj.Data(stretch * X, incident=INCIDENT, absorbed=absorbed)
-    return bj.infer(bj.Model(peak, bj.Constant(level=level)), data, 1, key)
+    return bj.infer(bj.Model(peak, bj.Constant(level=level)), data, 1, key, sweeps=160)
 
 
 @jax.jit
 @functools.partial(jax.vmap, in_axes=(0, None, 0))
 @functools.partial(jax.jacfwd, has_aux=True)
-def binomial_slopes(inputs, absorbed, key):
+def _binomial_slopes(inputs, absorbed, key):
     fit = binomial_fit(inputs, absorbed, key)
     named = [one[name][0] for one in (fit.mean, fit.map) for name in ("height", "center")]
     values = jnp.stack([fit.free_energy, *named])
     return values, values
+
+
+def binomial_slopes(*arguments):
+    with jax.enable_x64():
+        return jax.device_get(_binomial_slopes(*arguments))
 
 
 def quadrature(inputs, absorbed):
@@ -168,10 +175,15 @@ def differences(function, inputs, step):
     )
 
 
+@functools.cache
+def solved(case):
+    inputs, absorbed = np.array(CASES[case][0]), counts(case)
+    return inputs, absorbed, *binomial_slopes(np.tile(inputs, (KEYS, 1)), absorbed, keys())
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_a_binomial_peak_has_the_derivatives_of_quadrature(case):
-    inputs, absorbed = np.array(CASES[case][0]), counts(case)
-    slopes, values = binomial_slopes(np.tile(inputs, (KEYS, 1)), absorbed, keys())
+    inputs, absorbed, slopes, values = solved(case)
     assert_unbiased(values[:, :3], quadrature(inputs, absorbed), 0.005)
     expected = differences(lambda inputs: quadrature(inputs, absorbed), inputs, 5e-4)
     assert_unbiased(slopes[:, :3], expected, 0.1)
@@ -179,8 +191,7 @@ def test_a_binomial_peak_has_the_derivatives_of_quadrature(case):
 
 @pytest.mark.parametrize("case", ["inside", "against its bounds"])
 def test_the_map_has_the_derivatives_of_finite_differences(case):
-    inputs, absorbed, step = np.array(CASES[case][0]), counts(case), 1e-6
-    slopes, values = binomial_slopes(np.tile(inputs, (KEYS, 1)), absorbed, keys())
+    (inputs, absorbed, slopes, values), step = solved(case), 1e-6
     if case == "against its bounds":
         assert values[0, 4] == pytest.approx(inputs[2], rel=1e-12)
     moved = inputs + step * np.concatenate([np.eye(6), -np.eye(6)])
