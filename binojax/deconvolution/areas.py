@@ -6,6 +6,9 @@ import numpy as np
 
 Values = dict[str, np.ndarray]
 
+# A split peak's centroid lies off its top. This is a Gaussian's shift; a Lorentzian's diverges.
+_SPLIT_SHIFT = 1 / np.sqrt(np.pi * np.log(2))
+
 
 def _area(values: Values, prefix: str) -> np.ndarray:
     return values[f"{prefix}area"]
@@ -24,7 +27,10 @@ def _center(values: Values, prefix: str) -> np.ndarray:
         if name.startswith(splitting) and "." not in name.removeprefix(prefix)
     ]
     moment = sum(offset * ratio for offset, ratio in lines)
-    return values[f"{prefix}center"] + moment / (1 + sum(ratio for _, ratio in lines))
+    center = values[f"{prefix}center"]
+    if f"{prefix}asymmetry" in values and f"{prefix}eta" in values:
+        center = center + _SPLIT_SHIFT * values[f"{prefix}asymmetry"] * _fwhm(values, prefix)
+    return center + moment / (1 + sum(ratio for _, ratio in lines))
 
 
 def _each(

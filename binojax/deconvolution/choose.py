@@ -8,6 +8,7 @@ import numpy as np
 from binojax.deconvolution import scatter
 from binojax.deconvolution.problem import Problem
 from binojax.deconvolution.screen import Screen, Trial
+from binojax.errors import InputError
 from binojax.execution import Executor
 from binojax.model.counting import BetaBinomial, Binomial, NegativeBinomial, Poisson
 from binojax.model.distributions import make
@@ -199,9 +200,7 @@ def _gaussian_families(spectrum: Spectrum) -> tuple[Family, ...]:
     if spectrum.error is not None:
         stated = Family("gaussian", 0, white | {"noise.sigma": 1.0})
         return Family("gaussian", 1, white), stated, Family("correlated", 2, {})
-    could_scale = (
-        spectrum.quantity != "log_ratio" and spectrum.y.min() >= 0 and spectrum.censored is None
-    )
+    could_scale = spectrum.quantity != "log_ratio" and spectrum.y.min() >= 0 and spectrum.y.any()
     scalings = ("constant", "counts")[: 1 + could_scale]
     return tuple(
         Family(name, rank + extra, held, scaling)
@@ -263,9 +262,22 @@ def settled(spectrum: Spectrum, model: Model) -> tuple[Spectrum, Model]:
     is_fraction = spectrum.quantity in ("absorbed", "transmitted")
     model = model.replace(absorption=model.absorption or ("clipped" if is_fraction else "none"))
     if isinstance(model.noise, GaussianNoise) and spectrum.error is not None:
+        # Under correlation `sigma` is only the fresh part of the stated errors.
+        sigma = _error_factor(spectrum) if isinstance(model.noise, CorrelatedNoise) else 1.0
         model = model.replace(
-            noise=model.noise.with_settings({"sigma": 1.0} | model.noise.settings)
+            noise=model.noise.with_settings({"sigma": sigma} | model.noise.settings)
         )
+    if isinstance(model.noise, Poisson):
+        if spectrum.censored is not None:
+            raise InputError(
+                f"{model.noise.kind} noise cannot treat clipped points as censored; choose gaussian"
+                " noise, exclude those points, or take them as measured with --clip off"
+            )
+        if spectrum.incident is not None and not isinstance(model.noise, Binomial):
+            raise InputError(
+                "with incident counts the signal is a fraction, which is not a Poisson count;"
+                " choose binomial noise, or fit one column of counts with --y"
+            )
     return spectrum, model
 
 

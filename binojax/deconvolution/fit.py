@@ -81,6 +81,11 @@ def fit(
                 2, int(0.8 * len(spectrum) - problem.dimension(0)) // len(problem.forward.peak.free)
             ),
         )
+        if wanted and problem.dimension(wanted[-1]) > len(spectrum):
+            raise InputError(
+                f"too few points: {len(spectrum)} for the {problem.dimension(wanted[-1])}"
+                f" parameters of {wanted[-1]} peaks; widen the window or ask for fewer peaks"
+            )
         if wanted:
             search.over(wanted)
         elif not search.upward(most):

@@ -1,5 +1,6 @@
 """A model's energy on one spectrum, and its local quadratic form."""
 
+import dataclasses
 import functools
 from typing import Any, NamedTuple
 
@@ -67,7 +68,10 @@ class Likelihood(eqx.Module):
 
     def energy(self, singles: Array, peaks: Array) -> Array:
         """Given the sum of the K peaks."""
-        return self.point_energies(singles, self.forward.mean(singles, peaks)).sum()
+        forward = self.forward
+        if forward.absorption == "clipped" and forward.noise.term.clips:
+            forward = dataclasses.replace(forward, absorption="none")
+        return self.point_energies(singles, forward.mean(singles, peaks)).sum()
 
     def energy_at(self, position: Array, used: Array) -> Array:
         singles, rows = self.forward.split(position)
@@ -143,7 +147,7 @@ class Likelihood(eqx.Module):
             by_noise = jax.grad(lambda singles: self.point_energies(singles, mean).sum())(singles)
             gradient = gradient.at[: len(singles)].add(by_noise)
         (weighted,) = jax.vmap(jax.linear_transpose(whiten, mean))(stacked[:-1])
-        energy = self.point_energies(singles, mean).sum()
+        energy = self.energy(singles, peaks)
         return Linearised(
             energy, gradient, products[:-1, :-1], mean, jnp.concatenate(parts), weighted
         )

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.special import gammaln
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
@@ -196,6 +197,14 @@ class Posterior(Target):
         return gammaln(self.peaks + 1.0)
 
     def watched(self, position: Position) -> tuple[Array, Array]:
-        """The centres and the first shared parameter, which is all there is to watch at K = 0."""
-        values = jnp.append(self._order_by(position), position[0])
-        return values, jnp.append(self.used, (self.peaks == 0) & self.active[0])
+        """Every centre, and the first shared parameter, which is all that K = 0 may have."""
+        centers = [
+            block.start + block.names.index("center")
+            for block in self.forward.single_blocks
+            if "center" in block.names
+        ]
+        values = jnp.concatenate([self._order_by(position), position[np.array([0, *centers])]])
+        first = (self.peaks == 0) & self.active[0]
+        return values, jnp.pad(
+            jnp.append(self.used, first), (0, len(centers)), constant_values=True
+        )

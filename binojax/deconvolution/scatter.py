@@ -45,6 +45,8 @@ def dispersion(spectrum: Spectrum, mean: np.ndarray) -> tuple[float, bool]:
     expected = variance[1:] + variance[:-1]
     weight = 1 / (count_variance(spectrum, mean)[1:] + expected)
     terms = weight * np.diff(spectrum.y - mean) ** 2
+    if not terms.any() or not spectrum.y.any():
+        return 1.0, bool(spectrum.y.any())
     total = max(float(np.sum(weight * expected)), 1e-300)
     ratio = max(float(terms.sum()) / total, 1e-12)
     # Neighbouring differences share a point, which adds half to the variance, or doubles it when
@@ -59,8 +61,11 @@ def correlation_shows_at_fine_scale(residual: np.ndarray, correlation: float) ->
     Real correlation tilts the whole spectrum of the noise. Signal that the model misses is smooth
     and leaves these periods flat; taking it for noise would shrink the peaks.
     """
-    power = np.abs(np.fft.rfft(residual * np.hanning(len(residual)))) ** 2
+    # Differencing first keeps the strong slow part from leaking into the fine periods.
+    residual = np.diff(residual)
+    power = np.abs(np.fft.rfft(residual)) ** 2
     angle = 2 * np.pi * np.fft.rfftfreq(len(residual))
     power, angle = power[angle > np.pi / 4], angle[angle > np.pi / 4]
+    power = power / (1 - np.cos(angle))
     shape = 1 / (1 + correlation**2 - 2 * correlation * np.cos(angle))
     return bool(np.mean(power / shape) * np.exp(np.log(shape).mean()) < power.mean())

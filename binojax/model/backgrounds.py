@@ -124,7 +124,8 @@ class Exponential(Background):
 
     def default_priors(self, scales: Scales) -> dict[str, Setting]:
         return {
-            "amplitude": make("normal", mean=scales.level, sd=scales.amplitude / 2),
+            # Wide enough to carry the whole level, or none of it beside a constant.
+            "amplitude": make("normal", mean=0, sd=math.hypot(scales.level, scales.amplitude / 2)),
             "rate": make("normal", mean=0, sd=4 / scales.span),
         }
 

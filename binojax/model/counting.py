@@ -73,6 +73,11 @@ def _negative_binomial(excess: Array, count: Array, reciprocal: Array, dispersio
     )
 
 
+def _behind_wall(data: Observed, overshoot: Array) -> Array:
+    """The energy of a forbidden point. Its slope leads a cooling replica to the allowed region."""
+    return data["wall"] * (2 + 100 * overshoot)
+
+
 class Poisson(Noise):
     """The curve is the expected count. The likelihood is zero where it is not positive but a
     count is."""
@@ -99,7 +104,9 @@ class Poisson(Noise):
     def energy(self, mean: Array, data: Observed, **values: Array) -> Array:
         excess = jnp.maximum(mean, 0) - data["y"]
         energy = self._count_energy(excess, data["y"], data["per_count"], **values)
-        return jnp.where((mean <= 0) & (data["y"] > 0), 2 * data["wall"], energy)
+        return jnp.where(
+            (mean <= 0) & (data["y"] > 0), _behind_wall(data, -mean / (data["y"] + 1)), energy
+        )
 
     def variance(self, mean: Array, data: Observed, **values: Array) -> Array:
         return values.get("dispersion", 1) * jnp.maximum(mean, 0.05)
@@ -119,6 +126,7 @@ class Binomial(Poisson):
     """Of `incident` photons, each is absorbed with probability min(curve, 1)."""
 
     kind = "binomial"
+    clips = True
 
     def observe(self, spectrum: Spectrum, scales: Scales) -> Observed:
         spectrum.require_binomial()
@@ -147,7 +155,7 @@ class Binomial(Poisson):
             - self._total_energy(data["incident"], **values)
         )
         forbidden = ((mean <= 0) & (data["absorbed"] > 0)) | ((mean >= 1) & (data["passed"] > 0))
-        return jnp.where(forbidden, 2 * data["wall"], energy)
+        return jnp.where(forbidden, _behind_wall(data, jnp.abs(mean - 0.5) - 0.5), energy)
 
     def _total_energy(self, incident: Array, **_: Array) -> Array | float:
         return 0.0

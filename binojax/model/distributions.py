@@ -1,7 +1,6 @@
 """Priors as numpyro distributions, and their names in model files."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -18,7 +17,6 @@ class Family(NamedTuple):
     kind: type
     fields: dict[str, str]
     positive: tuple[str, ...]
-    build: Callable[..., dist.Distribution] | None = None
 
 
 FAMILIES = {

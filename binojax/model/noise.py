@@ -25,6 +25,9 @@ MAX_CORRELATION = 0.9
 class Noise(Term):
     """A subclass writes `energy` and `variance`. Every method sees whole vectors."""
 
+    # Whether `energy` applies min(curve, 1) itself, and so wants to see how far above 1 it is.
+    clips: ClassVar[bool] = False
+
     def observe(self, spectrum: Spectrum, scales: Scales) -> Observed:
         """The per-point arrays that the other methods get as `data`, prepared in float64.
 
@@ -75,7 +78,7 @@ class GaussianNoise(Noise):
 
     kind = "gaussian"
     parameters: tuple[str, ...] = ("sigma",)
-    domains: ClassVar = {"sigma": (0.0, math.inf), "correlation": (-1.0, 1.0)}
+    domains: ClassVar = {"sigma": (0.0, math.inf), "correlation": (-0.999, 0.999)}
 
     def __init__(self, scaling: str = "constant", **settings: Setting | None):
         if scaling not in ("constant", "counts"):

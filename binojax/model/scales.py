@@ -31,7 +31,9 @@ class Scales:
     def of(cls, spectrum: Spectrum, absorption: str) -> "Scales":
         signal = spectrum.y
         if absorption == "beer-lambert":
-            darkest = 1e-3 if spectrum.incident is None else 0.5 / spectrum.incident
+            incident = spectrum.incident
+            counted = incident is not None and incident.min() > 1 and not (incident % 1).any()
+            darkest = 0.5 / incident if incident is not None and counted else 1e-3
             signal = -np.log(np.maximum(1 - signal, darkest))
         amplitude = float(np.ptp(signal)) or float(np.abs(signal).max()) or 1.0
         scatter = max(point_scatter(signal), 1e-9 * amplitude)

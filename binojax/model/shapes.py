@@ -106,7 +106,7 @@ class _Blend(Shape):
     """Gaussian at `eta` = 0 and Lorentzian at `eta` = 1."""
 
     extras: ClassVar = {"eta": make("uniform", low=0, high=1)}
-    domains: ClassVar = Shape.domains | {"eta": (0.0, 1.0), "asymmetry": (-1.0, 1.0)}
+    domains: ClassVar = Shape.domains | {"eta": (0.0, 1.0), "asymmetry": (-0.99, 0.99)}
 
 
 class PseudoVoigt(_Blend):
@@ -163,7 +163,7 @@ class DoniachSunjic(Shape):
     kind = "doniach-sunjic"
     fwhm_per_sigma = 2.0
     extras: ClassVar = {"asymmetry": make("uniform", low=-0.4, high=0.4)}
-    domains: ClassVar = Shape.domains | {"asymmetry": (-1.0, 1.0)}
+    domains: ClassVar = Shape.domains | {"asymmetry": (-0.99, 0.99)}
 
     def profile(self, z: Array, asymmetry: Array) -> Array:
         index = jnp.abs(asymmetry)
@@ -186,7 +186,7 @@ class Multiplet(Shape):
 
     kind = "multiplet"
 
-    def __init__(self, line: Shape, lines: int = 2, **settings: Setting | None):
+    def __init__(self, line: Shape, /, lines: int = 2, **settings: Setting | None):
         if not isinstance(lines, int) or not 2 <= lines <= 12:
             raise InputError(f"a multiplet has 2 to 12 lines, not {lines!r}")
         self.line, self.lines = line.with_settings({}), lines

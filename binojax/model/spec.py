@@ -1,5 +1,6 @@
 """A model as the nested tables of a model file, and back."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -59,7 +60,10 @@ def _settings(keys: Mapping[str, Any]) -> dict[str, Any]:
 
 def _shape(table: Any) -> Shape:
     keys = _table(table)
-    name, lines = keys.pop("shape", None), keys.pop("lines", 2 if "splitting" in keys else 1)
+    name, lines = (
+        keys.pop("shape", None),
+        keys.pop("lines", 2 if keys.keys() & {"splitting", "ratio"} else 1),
+    )
     kind = Gaussian if name is None else look_up("shape", name, SHAPES)
     return kind(**_settings(keys)) if lines == 1 else Multiplet(kind(), lines, **_settings(keys))
 
@@ -69,6 +73,8 @@ def _term(what: str, table: Any, kinds: Mapping[str, type[Term]], default: str |
     name = keys.pop("kind", default)
     if name is None:
         raise InputError(f"say which kind of {what} these keys belong to: {', '.join(kinds)}")
+    if degree := re.fullmatch(r"polynomial(\d+)", str(name).lower()):
+        name, keys = "polynomial", {"degree": int(degree[1])} | keys
     kind = look_up(what, name, kinds)
     option = {"polynomial": "degree", "gaussian": "scaling", "correlated": "scaling"}.get(kind.kind)
     options = {option: keys.pop(option)} if option in keys else {}

@@ -255,4 +255,6 @@ def sorting_order(vectors: Mapping[str, np.ndarray]) -> np.ndarray:
     if (x[1:] != x[:-1]).all():
         return order
     # Ties are broken by the other columns, so that the order of the rows never matters.
-    return np.lexsort([vectors[key] for key in reversed(_VECTORS) if key in vectors])
+    order = np.lexsort([vectors[key] for key in reversed(_VECTORS) if key in vectors])
+    # They are then shuffled in a fixed way, since replicates in rising order look correlated.
+    return order[np.lexsort([np.random.default_rng(0).random(len(order)), vectors["x"][order]])]

@@ -27,3 +27,10 @@ def test_a_broad_pedestal_does_not_join_the_lines_on_it():
 def test_a_doublet_lies_at_its_centroid():
     ((_, band),) = bands(center=[10], fwhm=[1], area=[3], splitting=[3], ratio=[0.5])
     assert band["centroid"][1] == pytest.approx(11)
+
+
+def test_a_split_peak_lies_at_its_centroid():
+    x = np.linspace(-8, 8, 16001)
+    curve = np.exp2(-((x / np.where(x < 0, 0.6, 1.4)) ** 2))
+    ((_, band),) = bands(center=[0], fwhm=[2], area=[1], eta=[0], asymmetry=[0.4])
+    assert band["centroid"][1] == pytest.approx(np.average(x, weights=curve))

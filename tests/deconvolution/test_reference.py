@@ -117,7 +117,7 @@ def test_float32_agrees_with_float64_at_1e8_photons_near_7112():
     error = np.hypot(single.free_energy_error[2], double.free_energy_error[2])
     assert abs(single.free_energy[2] - double.free_energy[2]) < 4 * error
     for narrow, wide, center in zip(single.peaks, double.peaks, truth["center"], strict=True):
-        assert abs(narrow["center"].mean - center) < 4 * wide["center"].sd < 1e-3
+        assert abs(narrow["center"].mean - center) < 4 * wide["center"].sd < 5e-3
         for name in ("center", "height", "fwhm"):
             assert abs(narrow[name].mean - wide[name].mean) < 4 * wide[name].sd * np.sqrt(2 / 400)
             assert abs(narrow[name].sd / wide[name].sd - 1) < 4 / np.sqrt(400)

@@ -189,7 +189,7 @@ def test_options_settle_what_is_ambiguous(file):
     assert read(path, decimal=".").y.tolist() == [1234, 987]
     path = file("3,25\n3,75\n4,5\n")
     assert read(path, decimal=",").y.tolist() == [3.25, 3.75, 4.5]
-    assert read(path, separator=",").y.tolist() == [25, 75, 5]
+    assert sorted(read(path, separator=",").y) == [5, 25, 75]
 
 
 def test_one_column_is_y_against_the_row_index(file):
