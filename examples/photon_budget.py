@@ -33,13 +33,19 @@ def log_center_sd(plan, key):
 
 
 optimiser = optax.adam(0.25, b1=0.5, b2=0.9)
-plan = Plan(jnp.zeros(len(x)))
-state, history = optimiser.init(plan), []
-# Without jit too, the sampler is compiled only once.
-for key in jax.random.split(jax.random.key(0), STEPS):
+
+
+@eqx.filter_jit
+def step(plan, state, key):
     log_sd, gradient = eqx.filter_value_and_grad(log_center_sd)(plan, key)
     updates, state = optimiser.update(gradient, state)
-    plan = eqx.apply_updates(plan, updates)
+    return eqx.apply_updates(plan, updates), state, log_sd
+
+
+plan = Plan(jnp.zeros(len(x)))
+state, history = optimiser.init(plan), []
+for key in jax.random.split(jax.random.key(0), STEPS):
+    plan, state, log_sd = step(plan, state, key)
     history.append(np.exp(float(log_sd)))
 
 print(f"sd of the centre: {history[0]:.4f} with an even spread, {history[-1]:.4f} with this plan")
