@@ -16,7 +16,7 @@ from jax import lax
 from jaxtyping import Array
 
 from binojax.exchange.langevin import Geometry, log_determinant, ridge, step_size
-from binojax.exchange.linear_algebra import log_abs_determinant, unwhiten, whiten
+from binojax.exchange.linear_algebra import epsilon, log_abs_determinant, unwhiten, whiten
 from binojax.exchange.target import LocalGaussian, Position, Scalar, Sweep
 
 _MAX_ITERATIONS = 7
@@ -71,7 +71,7 @@ class _Chart(NamedTuple):
 
     def tolerance(self) -> Array:
         """No finer than the rounding of a position allows."""
-        spacing = jnp.finfo(float).eps * (1 + jnp.abs(self.surface.position))
+        spacing = epsilon() * (1 + jnp.abs(self.surface.position))
         return _TOLERANCE + jnp.sqrt(jnp.sum(jnp.diagonal(self.surface.fisher) * spacing**2))
 
     def locate(self, goal: Array, mean_at: Callable[[Position], Array]) -> tuple[Position, Array]:

@@ -2,6 +2,7 @@
 
 import jax.numpy as jnp
 from jax import lax
+from jax.scipy.special import ndtri
 from jaxtyping import Array, Float
 
 Series = Float[Array, "time chains"]
@@ -15,6 +16,16 @@ def _centred(series: Series, filled: Array) -> tuple[Array, Array]:
     """Each chain's mean, and the series less that mean with zeros in the unfilled rows."""
     means = jnp.where(filled, series, 0).sum(0) / filled.sum(0)
     return means, jnp.where(filled, series - means[None], 0)
+
+
+def normal_scores(series: Series, count: Array | int) -> Series:
+    """Each value replaced by the normal quantile of its rank, so that one visit to a remote mode
+    does not decide the diagnostics."""
+    values = jnp.where(_filled(series, count), series, jnp.inf).ravel()
+    ranks = jnp.zeros_like(values).at[jnp.argsort(values)].set(jnp.arange(len(values)) + 0.5)
+    scores = ndtri(jnp.minimum(ranks / (count * series.shape[1]), 1 - 1e-6)).reshape(series.shape)
+    # Ranks would dress up a series that never moved as one that did.
+    return scores * (jnp.where(_filled(series, count), series != series[0, 0], False).any())
 
 
 def effective_size(series: Series, count: Array | int) -> Array:

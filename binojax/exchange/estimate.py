@@ -8,7 +8,8 @@ from jaxtyping import Array
 
 from binojax.exchange import trips
 from binojax.exchange.bridge import bridge as bennett
-from binojax.exchange.diagnostics import effective_size, split_rhat
+from binojax.exchange.diagnostics import effective_size, normal_scores, split_rhat
+from binojax.exchange.linear_algebra import epsilon
 from binojax.exchange.sampler import State
 from binojax.exchange.target import Target
 from binojax.exchange.thermodynamic import integrate
@@ -65,14 +66,14 @@ def estimate(target: Target, state: State) -> Estimate:
     bridge = -log_evidence - target.log_labellings
     whole_trips, round_trips = trips.round_trips(tally.crossings, ladder)
     # Large energies are known only to a few roundings, however long the run.
-    rounding = 4 * jnp.finfo(float).eps * jnp.abs(tally.base_energy)
+    rounding = 4 * epsilon() * jnp.abs(tally.base_energy)
     stepping_stone_error = jnp.hypot(jnp.nan_to_num(stepping_stone_error, nan=jnp.inf), rounding)
     bridge_error = jnp.hypot(bridge_error, rounding)
     sharper = bridge_error < stepping_stone_error
     impossible = tally.moments[0, ladder.rungs - 1] == 0
 
     values, counted = jax.vmap(jax.vmap(target.watched))(cold.position)
-    series = jnp.moveaxis(values, 2, 0)
+    series = jax.vmap(normal_scores, (2, None))(values, tally.kept)
     sizes = jax.vmap(effective_size, (0, None))(series, tally.kept)
     rhats = jax.vmap(split_rhat, (0, None))(series, tally.kept)
     return Estimate(

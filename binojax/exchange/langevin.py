@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
-from binojax.exchange.linear_algebra import cholesky, unwhiten, whiten
+from binojax.exchange.linear_algebra import cholesky, epsilon, unwhiten, whiten
 from binojax.exchange.target import LocalGaussian, Position, Scalar, Sweep
 
 _STEP_JITTER = 1.5  # range of the log step, for regions stiffer than the rung's average
@@ -39,7 +39,7 @@ class Geometry(NamedTuple):
 
 def ridge() -> float:
     """Added to a metric's diagonal, relatively, so that rounding cannot make it indefinite."""
-    return 16 * float(jnp.finfo(float).eps)
+    return 16 * epsilon()
 
 
 def step_size(log_step: Scalar, uniform: Scalar) -> tuple[Scalar, Scalar]:
@@ -103,4 +103,4 @@ def adapt_step(log_step: Array, excess_acceptance: Array, rate: Array) -> Array:
 
 def open_uniforms(key: Array, shape: tuple[int, ...]) -> Array:
     """Uniform numbers that are never 0 or 1, so that every quantile function is finite."""
-    return jax.random.uniform(key, shape, minval=jnp.finfo(float).eps / 4)
+    return jax.random.uniform(key, shape, minval=epsilon() / 4)

@@ -17,6 +17,11 @@ from binojax.compilation import on_cpu
 _OPERATIONS_IN_PLACE = 100_000  # half of jaxlib's threshold
 
 
+def epsilon() -> float:
+    """The rounding unit of the precision that JAX is set to."""
+    return float(jnp.finfo(jnp.result_type(float)).eps)
+
+
 def _in_small_batches(operation: Callable[..., Array]) -> Callable[..., Array]:
     """`operation` takes a square matrix, and perhaps a right-hand side."""
 

@@ -19,7 +19,8 @@ BURN_IN_BLOCKS = 6
 _FIRST_BLOCKS = 8
 _GROWTH = 0.15
 _RETUNING_BLOCKS = 3
-_HARD_SWEEPS = 6000
+_LONG_ENOUGH_BLOCKS = 64  # to have taught the reference something new
+_HARD_SWEEPS = 3000
 
 
 def advance_blocks(target: Target, state: State, burn_in: Array, blocks: Array) -> State:
@@ -36,6 +37,7 @@ class Run:
         self.target, self.state, self._call = target, state, call
         self._budget = max(max_sweeps // SWEEPS_PER_BLOCK, BURN_IN_BLOCKS + _FIRST_BLOCKS)
         self._spent = self._kept = 0
+        self._least_need = math.inf
         self._advance(BURN_IN_BLOCKS, _FIRST_BLOCKS)
 
     @property
@@ -70,13 +72,17 @@ class Run:
         """Sample on. A run that is far from done has little to lose, so it counts all it has done
         as burn-in, and starts again with a ladder and a reference that have learnt from it."""
         left = self._budget - self._spent
-        if self.has_had_its_chance and self._budget < shortfall * self._kept < math.inf:
+        # One visit to a rare mode spoils a forecast for a while, so the most hopeful one counts.
+        self._least_need = min(self._least_need, max(shortfall, 1) * self._kept)
+        if self.has_had_its_chance and self._budget < self._least_need < math.inf:
             self._budget = self._spent
             return
-        outgrown = self._kept >= 2 * (self._spent - self._kept)
-        if shortfall > 2.5 and outgrown and left > 2 * self._spent:
-            if _HARD_SWEEPS < shortfall * self._kept * SWEEPS_PER_BLOCK < math.inf:
+        outgrown = self._kept >= min(2 * (self._spent - self._kept), _LONG_ENOUGH_BLOCKS)
+        # Starting again only helps if mixing, and not the tolerance, is what holds the run up.
+        slow = self.estimate.effective_size < MIN_EFFECTIVE_SIZE or shortfall == math.inf
+        if shortfall > 2.5 and outgrown and slow and left > self._spent:
+            if _HARD_SWEEPS < self._least_need * SWEEPS_PER_BLOCK < math.inf:
                 self.state = dataclasses.replace(self.state, hard=jax.device_put(np.True_))
-            self._advance(_RETUNING_BLOCKS, self._kept // 2)
+            self._advance(_RETUNING_BLOCKS, min(self._kept // 2, _LONG_ENOUGH_BLOCKS // 4))
         else:
             self._advance(0, min(left, max(3, int(_GROWTH * self._spent))))

@@ -9,8 +9,9 @@ from scipy import signal, stats
 
 from binojax.exchange import trips
 from binojax.exchange.bridge import bridge
-from binojax.exchange.diagnostics import effective_size, split_rhat
+from binojax.exchange.diagnostics import effective_size, normal_scores, split_rhat
 from binojax.exchange.ladder import Ladder, swap
+from binojax.exchange.linear_algebra import epsilon
 from binojax.exchange.reference import TRIES, Offers, Reference, leap
 from binojax.exchange.tally import SAMPLES, SWEEPS_PER_BLOCK, ColdRecord, empty_tally, record
 from binojax.exchange.target import LocalGaussian
@@ -114,3 +115,15 @@ def test_a_full_tally_thins_and_keeps_its_sums():
     assert len(tally.cold.position) == SAMPLES
     np.testing.assert_array_equal(tally.cold.position[: tally.kept, 0, 0], np.arange(4, 2401, 4))
     assert np.exp(tally.log_weights[:, 0, 0]).sum() == pytest.approx(2400, rel=1e-5)
+
+
+@pytest.mark.parametrize(("wide", "dtype"), [(False, np.float32), (True, np.float64)])
+def test_rounding_allowances_follow_the_precision(wide, dtype):
+    with jax.enable_x64(wide):
+        assert epsilon() == np.finfo(dtype).eps
+
+
+def test_normal_scores_match_scipy():
+    series = np.random.default_rng(0).exponential(size=(64, 4)).astype(np.float32)
+    expected = stats.norm.ppf((stats.rankdata(series[:50]) - 0.5) / 200).reshape(50, 4)
+    np.testing.assert_allclose(normal_scores(series, 50)[:50], expected, atol=1e-4)
