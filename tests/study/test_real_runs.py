@@ -15,6 +15,13 @@ from binojax.study.outcome import TABLES
 from binojax.study.trial import spectrum_of
 
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+# Tests that run as a shell's background job would pass on its deafness to Ctrl-C.
+COMMAND = """
+import signal
+from binojax.cli import main
+signal.signal(signal.SIGINT, signal.default_int_handler)
+main()
+"""
 
 
 def tables_in(folder):
@@ -51,7 +58,7 @@ def test_the_command_resumes_after_a_kill_and_ctrl_c(
 ):
     for stop, status in ((signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)):
         before = finished(tmp_path)
-        process = start("-m", "binojax", "study", study_file, "--out", tmp_path, **PIPES)
+        process = start("-c", COMMAND, "study", study_file, "--out", tmp_path, **PIPES)
         wait_until(lambda: finished(tmp_path) > before or process.poll())  # noqa: B023
         process.send_signal(signal.SIGSTOP)
         if stop == signal.SIGKILL:
