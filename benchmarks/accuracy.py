@@ -32,7 +32,7 @@ def against_references(clock_name="CPU", **timing):
 def across_seeds(name, peaks):
     """The real error is taken from a far longer run, as the reference's own is too large."""
     case = reference_case(name)
-    long_run = bj.fit(*case, peaks, tolerance=0.002, max_sweeps=30_000, seed=SEEDS).best
+    long_run = bj.fit(*case, peaks, tolerance=0.004, max_sweeps=30_000, seed=SEEDS).best
     fits = [bj.fit(*case, peaks, seed=seed).best for seed in range(SEEDS)]
     real = rms([fit.free_energy - long_run.free_energy for fit in fits])
     stated = rms([fit.free_energy_error for fit in fits])

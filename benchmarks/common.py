@@ -41,7 +41,7 @@ class CallClock(Executor):
         self.seconds = 0.0
 
     def call(self, function, *arguments):
-        compiled(function).lower(*arguments).compile()
+        compiled(function).jitted(*arguments).lower(*arguments).compile()
         result, seconds = timed(super().call, function, *arguments)
         self.seconds += seconds
         return result

@@ -2,19 +2,22 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
+from jax.extend.core import jaxprs_in_params
 
 # Together these halve the cost of a likelihood on a CPU: sums stay fused with their terms, in the
 # widest vectors. Loops this short lose by being split over threads, so cores take whole runs.
 _CPU_OPTIONS: dict[str, Any] = {
-    "xla_cpu_prefer_vector_width": 512,
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
     "xla_cpu_multi_thread_eigen": False,
     "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
 }
+_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+# XLA's arctangent returns garbage in 512-bit vectors, so programs that take one go without.
+_NARROW_ONLY = {"atan", "atan2"}
 
 
 def on_cpu() -> bool:
@@ -27,7 +30,33 @@ def points_at_once(in_cache: int, total: int) -> int:
     return in_cache if on_cpu() else math.gcd(total, 1024)
 
 
-@functools.cache
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function` as a top-level program, tuned for the device at hand."""
-    return jax.jit(function, compiler_options=_CPU_OPTIONS if on_cpu() else None)
+def _primitives(program: Any) -> Iterator[str]:
+    for equation in program.eqns:
+        yield equation.primitive.name
+        for inner in jaxprs_in_params(equation.params):
+            yield from _primitives(inner)
+
+
+class Program:
+    """A function as a top-level program, tuned for the device at hand."""
+
+    def __init__(self, function: Callable[..., Any]):
+        self._wide, self._narrow = (
+            jax.jit(function, compiler_options=_CPU_OPTIONS | extra if on_cpu() else None)
+            for extra in (_WIDE_VECTORS, {})
+        )
+        self._chosen: dict[Any, Any] = {}
+
+    def jitted(self, *arguments: Any) -> Any:
+        """The formulas are static parts of the arguments, so their structure decides."""
+        structure = jax.tree.structure(arguments)
+        if structure not in self._chosen:
+            used = _primitives(self._wide.trace(*arguments).jaxpr.jaxpr)
+            self._chosen[structure] = self._wide if _NARROW_ONLY.isdisjoint(used) else self._narrow
+        return self._chosen[structure]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.jitted(*arguments)(*arguments)
+
+
+compiled = functools.cache(Program)
