@@ -28,8 +28,8 @@ class Request(NamedTuple):
 
 def checked_settings(peaks: Any = None, **settings: Any) -> list[int] | None:
     """Refuse once what `fit` would refuse for every spectrum, and return the values of K."""
-    usual: dict[str, Any] = {"tolerance": 1, "seed": 0, "precision": "auto"}
-    return check_settings(peaks, **usual | {"max_sweeps": DEFAULT_MAX_SWEEPS} | settings)
+    usual: Any = {"tolerance": 1, "seed": 0, "max_sweeps": DEFAULT_MAX_SWEEPS, "precision": "auto"}
+    return check_settings(peaks, **usual | settings)
 
 
 def answer(request: Request, executor: Executor) -> Result | InputError:
