@@ -6,7 +6,10 @@ Names load on first use, so that importing the package costs nothing and changes
 from importlib import import_module
 from typing import Any
 
-_SUBPACKAGES = ("exchange", "maxent",)
+_SUBPACKAGES = (
+    "exchange",
+    "maxent",
+)
 _NAMES_BY_MODULE = {
     "cache": ("enable_cache",),
     "deconvolution.compare": ("compare", "Comparison"),

@@ -28,7 +28,6 @@ class Measurement:
     """
 
     matrix: Any
-    cells: np.ndarray
     data: np.ndarray
     grid: np.ndarray
     axis: np.ndarray

@@ -85,7 +85,7 @@ class Batched:
 
         began = time.perf_counter()
         shapes = jax.tree.map(widened, self._example)
-        program = self._function.lower(*shapes).compile()  # type: ignore[attr-defined]
+        program = self._function.jitted(*shapes).lower(*shapes).compile()
         self._compiling_seconds, self._padding_seconds = time.perf_counter() - began, 0.0
         use = program.memory_analysis()
         needed = use.argument_size_in_bytes + use.output_size_in_bytes + use.temp_size_in_bytes
