@@ -1,17 +1,23 @@
 """Choose whatever the user left open: the noise, the line shape and the background."""
 
 import dataclasses
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from binojax.deconvolution import scatter
+from binojax.deconvolution.families import (
+    BACKGROUND_FAMILIES,
+    RICH_BACKGROUND,
+    SHAPE_FAMILIES,
+    Family,
+    error_factor,
+    gaussian_families,
+)
 from binojax.deconvolution.problem import Problem
 from binojax.deconvolution.screen import Screen, Trial
 from binojax.errors import InputError
 from binojax.execution import Executor
 from binojax.model.counting import BetaBinomial, Binomial, NegativeBinomial, Poisson
-from binojax.model.distributions import make
 from binojax.model.model import Model
 from binojax.model.noise import CorrelatedNoise, GaussianNoise
 from binojax.model.scales import Scales
@@ -22,56 +28,6 @@ CLEAR_WIN = 3.0
 # Below the first, counts are far from Gaussian. Above the second, overdispersed counts cannot be
 # told from Gaussian noise that grows like them, which costs a fifth as much.
 _FEW_COUNTS, _MANY_COUNTS = 5, 1000
-
-
-class Family(NamedTuple):
-    """The rich model with `held` parameters fixed. `rank` orders families by simplicity."""
-
-    name: str
-    rank: int
-    held: dict[str, float]
-    scaling: str = "constant"
-
-
-_SHAPES = (
-    Family("gaussian", 0, {"eta": 0, "asymmetry": 0}),
-    Family("lorentzian", 0, {"eta": 1, "asymmetry": 0}),
-    Family("pseudo-voigt", 1, {"asymmetry": 0}),
-    Family("split", 2, {}),
-)
-_RICH_BACKGROUND = "polynomial4+exponential+shirley+arctan"
-_PARTS = {
-    "constant": ("polynomial.level",),
-    "linear": ("polynomial.level", "polynomial.c1"),
-    **{
-        f"polynomial{degree}": (
-            "polynomial.level",
-            *(f"polynomial.c{n + 1}" for n in range(degree)),
-        )
-        for degree in (2, 3, 4)
-    },
-    "exponential": ("exponential.amplitude", "exponential.rate"),
-    "shirley": ("shirley.strength",),
-    "arctan": ("arctan.height", "arctan.center", "arctan.width"),
-}
-
-
-def _background(name: str) -> Family:
-    used = {parameter for part in name.split("+") for parameter in _PARTS[part]}
-    unused = {parameter for part in _PARTS.values() for parameter in part} - used
-    return Family(name, len(used), dict.fromkeys(sorted(unused), 0.0))
-
-
-_BACKGROUNDS = tuple(
-    map(
-        _background,
-        [
-            *("constant", "linear", "polynomial2", "polynomial3", "polynomial4"),
-            *("exponential", "constant+exponential"),
-            *("constant+shirley", "linear+shirley", "constant+arctan", "linear+arctan"),
-        ],
-    )
-)
 
 
 def _reshaped(peak: Shape | None, kind: type[Shape]) -> Shape:
@@ -95,8 +51,8 @@ class _Contest:
         self.spectrum, self.model = spectrum, model
         self.options = {
             "noise": noises,
-            "background": () if model.background else _BACKGROUNDS,
-            "shape": _SHAPES if model.open_shape or not model.peak else (),
+            "background": () if model.background else BACKGROUND_FAMILIES,
+            "shape": SHAPE_FAMILIES if model.open_shape or not model.peak else (),
         }
         self.options = {aspect: families for aspect, families in self.options.items() if families}
         # A flexible start, so that a wrong shape or a slope does not pile up peaks from the outset.
@@ -119,11 +75,11 @@ class _Contest:
     def _rich_problem(self, scaling: str) -> Problem:
         model, spectrum = self.model, self.spectrum
         assert model.absorption
-        model = model.replace(background=model.background or _RICH_BACKGROUND)
+        model = model.replace(background=model.background or RICH_BACKGROUND)
         if "shape" in self.options:
             model = model.replace(peak=_reshaped(model.peak, Split))
         if "noise" in self.options:
-            model = model.replace(noise=CorrelatedNoise(sigma=_error_factor(spectrum)))
+            model = model.replace(noise=CorrelatedNoise(sigma=error_factor(spectrum)))
             if scaling == "counts":
                 spectrum = dataclasses.replace(
                     spectrum, error=GaussianNoise(scaling).errors(spectrum)
@@ -190,25 +146,6 @@ class _Contest:
         }
 
 
-def _error_factor(spectrum: Spectrum) -> Any:
-    """The prior of the factor by which stated errors are off."""
-    return None if spectrum.error is None else make("loguniform", low=1e-3, high=1e3)
-
-
-def _gaussian_families(spectrum: Spectrum) -> tuple[Family, ...]:
-    white = {"noise.correlation": 0.0}
-    if spectrum.error is not None:
-        stated = Family("gaussian", 0, white | {"noise.sigma": 1.0})
-        return Family("gaussian", 1, white), stated, Family("correlated", 2, {})
-    could_scale = spectrum.quantity != "log_ratio" and spectrum.y.min() >= 0 and spectrum.y.any()
-    scalings = ("constant", "counts")[: 1 + could_scale]
-    return tuple(
-        Family(name, rank + extra, held, scaling)
-        for name, rank, held in (("gaussian", 0, white), ("correlated", 2, {}))
-        for extra, scaling in enumerate(scalings)
-    )
-
-
 def _with_noise(
     spectrum: Spectrum, model: Model, most: int, executor: Executor
 ) -> tuple[Model, dict[str, str]]:
@@ -234,7 +171,7 @@ def _with_noise(
                 } | choices
         remark = f"; the scatter's variance is {ratio:.2g} times that of counts"
 
-    contest = _Contest(spectrum, model, _gaussian_families(spectrum), most, executor)
+    contest = _Contest(spectrum, model, gaussian_families(spectrum), most, executor)
     model, choices = contest.outcome()
     family = contest.chosen["noise"]
     like_counts = whole and family.name == "gaussian" and family.scaling == "counts"
@@ -243,7 +180,7 @@ def _with_noise(
             "noise": dispersed.kind + ":" + remark[1:]
         }
     kind = CorrelatedNoise if family.name == "correlated" else GaussianNoise
-    noise = kind(family.scaling, sigma=family.held.get("noise.sigma", _error_factor(spectrum)))
+    noise = kind(family.scaling, sigma=family.held.get("noise.sigma", error_factor(spectrum)))
     if family.scaling == "counts":
         remark += "; it grows with the signal as that of counts does"
     return model.replace(noise=noise), choices | {"noise": choices["noise"] + remark}
@@ -263,7 +200,7 @@ def settled(spectrum: Spectrum, model: Model) -> tuple[Spectrum, Model]:
     model = model.replace(absorption=model.absorption or ("clipped" if is_fraction else "none"))
     if isinstance(model.noise, GaussianNoise) and spectrum.error is not None:
         # Under correlation `sigma` is only the fresh part of the stated errors.
-        sigma = _error_factor(spectrum) if isinstance(model.noise, CorrelatedNoise) else 1.0
+        sigma = error_factor(spectrum) if isinstance(model.noise, CorrelatedNoise) else 1.0
         model = model.replace(
             noise=model.noise.with_settings({"sigma": sigma} | model.noise.settings)
         )

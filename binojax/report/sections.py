@@ -46,7 +46,9 @@ def setup(result: Result) -> list[Section]:
     data = [f"{len(spectrum):,} points of {spectrum.y_label}, with {extent}", *spectrum.notes]
     families = result.families | {"absorption": model["absorption"]}
     stated = ", ".join(f"{part} {name}" for part, name in families.items())
-    choices = [f"{part} chosen as {reason}" for part, reason in result.choices.items()]
+    choices = [
+        f"{part}: {reason.replace(': ', '; ', 1)}" for part, reason in result.choices.items()
+    ]
     return [
         Section("Data", notes=list(map(plain, data))),
         Section("Model", notes=list(map(plain, [stated + ", dips" * model["dips"], *choices]))),
