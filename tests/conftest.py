@@ -19,3 +19,9 @@ def public_spectra():
     if not folder.is_dir():
         pytest.skip("the public spectra are not beside this checkout")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def terminal_width(monkeypatch):
+    """Tables wrap to the terminal, whose width must not decide a test."""
+    monkeypatch.setenv("COLUMNS", "100")
