@@ -137,6 +137,7 @@ if __name__ == "__main__":
                 for k, fit in result.fits.items()
             ),
             f"  effective size {result.best.diagnostics['effective_size']:.0f}",
+            *(f"  {fault}" for fault in result.faults),
             sep="\n",
             flush=True,
         )
