@@ -89,7 +89,7 @@ def fit(
         if wanted:
             search.over(wanted)
         elif not search.upward(most):
-            faults.append(f"more peaks had not clearly lost at the limit of K={most}")
+            faults.append(f"more peaks had not clearly lost by K={max(search.runs)}")
         report("summarising", 1.0)
         fits = dict(
             zip(search.runs, executor.map(lambda k: summarise(search, k), search.runs), strict=True)

@@ -17,11 +17,14 @@ from binojax.exchange.run import Run
 from binojax.execution import Executor
 
 CONTENDER_MARGIN = 12.0
-_CLEAR_LOSS = 6.0
+_CLEAR_LOSS = 4.0
 PILOT_ROUNDS = 4
 _MOST_SHARED_SLOTS = 12
 # A K that cannot win is still run until its error can be believed, but no longer than this.
 _LOSER_SWEEPS = 640
+# Work is sweeps times rungs times parameters. This much for each of `max_sweeps` is what two
+# values of K with five plain peaks take to spend their whole budgets.
+_WORK_PER_SWEEP = 1000
 
 
 class Standing(NamedTuple):
@@ -58,19 +61,23 @@ class Search:
             pass
 
     def upward(self, most: int) -> bool:
-        """From K = 0 until more peaks clearly lose. False if `most` peaks came first."""
+        """From K = 0 until more peaks clearly lose. False if `most` peaks, or the end of the
+        budget, came first."""
         rough = {0: float(self._pilot(0).free_energy)}
         while max(rough) < most and not _has_turned(rough, 0):
             rough[len(rough)] = float(self._pilot(len(rough)).free_energy)
         self._open(list(rough))
         while True:
-            turned = _has_turned(
-                {k: one.free_energy for k, one in self.standings.items()}, _CLEAR_LOSS
-            )
-            if not turned and len(self.runs) <= most:
-                self._open([len(self.runs)])
-            elif not self._refine():
+            # A lucky estimate must not be what opens a larger, dearer K.
+            cautious = {k: one.free_energy + 2 * one.error for k, one in self.standings.items()}
+            has_room = len(self.runs) <= most
+            if (_has_turned(cautious, 0) or not has_room) and self._refine():
+                continue
+            found = {k: one.free_energy for k, one in self.standings.items()}
+            turned = _has_turned(found, _CLEAR_LOSS)
+            if not has_room or (_has_turned(cautious, 0) and (turned or self._is_hopeless())):
                 return turned
+            self._open([len(self.runs)])
 
     def _pilot(self, peaks: int, slots: int | None = None) -> Pilot:
         """Grown from the nearest pilot below, or only given more slots if it exists."""
@@ -181,8 +188,8 @@ class Search:
         }
         return [fault for fault, met in conditions.items() if not met]
 
-    def _refine(self) -> bool:
-        """Extend every run that is needed and has budget left. False if there is none."""
+    def _shortfalls(self) -> dict[int, float]:
+        """The runs that must go on, and about how many times longer."""
         shortfalls = {}
         for peaks, run in self.runs.items():
             one = self.standings[peaks]
@@ -194,6 +201,23 @@ class Search:
                 for other in one.leans_on:
                     if self.runs[other].sweeps < run.sweeps or run.exhausted:
                         shortfalls.setdefault(other, 0.0)
+        return shortfalls
+
+    def _is_hopeless(self) -> bool:
+        """Whether the fit has done a fair amount of work, and needs more than as much again.
+        The budget of each K alone would let many large K run for very long, only to fail."""
+        cost = {k: run.rungs * self.problem.dimension(k) for k, run in self.runs.items()}
+        done = sum(cost[k] * run.sweeps for k, run in self.runs.items())
+        left = sum(
+            cost[k] * self.runs[k].sweeps_to_go(shortfall)
+            for k, shortfall in self._shortfalls().items()
+            if self.faults(k)
+        )
+        return left > done > _WORK_PER_SWEEP * self.max_sweeps
+
+    def _refine(self) -> bool:
+        """Extend every run that is needed and has budget left. False if there is none."""
+        shortfalls = {} if self._is_hopeless() else self._shortfalls()
         # Once one K has failed for good, the fit cannot converge, and the others need not either.
         lost = any(run.exhausted and self.faults(k) for k, run in self.runs.items())
         pending = [

@@ -11,7 +11,6 @@ from binojax.exchange.target import choose
 RUNG_MULTIPLE = 4
 _MIN_RUNGS = 8
 # Distance between rungs, in standard deviations of gap * energy: about 40% of swaps pass.
-
 _SPACING = 1.25
 
 

@@ -54,6 +54,10 @@ class Run:
         """So far, burn-in included."""
         return self._spent * SWEEPS_PER_BLOCK
 
+    @property
+    def rungs(self) -> int:
+        return int(self.estimate.rungs)
+
     def _advance(self, burn_in: int, kept: int) -> None:
         # Short calls let Ctrl-C through.
         for done in range(0, burn_in + kept, 16):
@@ -67,6 +71,9 @@ class Run:
         """About how many times longer the run must be for its error and its sample size."""
         size = MIN_EFFECTIVE_SIZE / max(float(self.estimate.effective_size), 1.0)
         return max((error / tolerance) ** 2, size if needs_samples else 0)
+
+    def sweeps_to_go(self, shortfall: float) -> float:
+        return max(shortfall - 1, 0) * self._kept * SWEEPS_PER_BLOCK
 
     def extend(self, shortfall: float) -> None:
         """Sample on. A run that is far from done has little to lose, so it counts all it has done
