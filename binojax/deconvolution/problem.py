@@ -47,7 +47,7 @@ def guided(posterior: Posterior, found: pilot.Pilot) -> Posterior:
 
 
 def start(posterior: Posterior, seed: Array, found: pilot.Pilot) -> State:
-    width = Width.for_device(on_cpu(), len(posterior.free))
+    width = Width.for_device(on_cpu(), len(posterior.free), len(posterior.likelihood.measured))
     key = stream(seed, 1, posterior.peaks)
     return init(posterior, key, found.members, found.energy_range, width)
 

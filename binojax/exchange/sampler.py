@@ -24,6 +24,7 @@ from binojax.exchange.tally import SWEEPS_PER_BLOCK, ColdRecord, Tally, empty_ta
 from binojax.exchange.target import Effort, LocalGaussian, Target
 
 _COMPONENTS = 128
+_CACHED_DERIVATIVES = 2**16  # of one replica; above this, a tile of several rungs spills the cache
 
 
 @jax.tree_util.register_static
@@ -36,12 +37,13 @@ class Width:
     tile: int
 
     @classmethod
-    def for_device(cls, cpu: bool, dimension: int) -> "Width":
+    def for_device(cls, cpu: bool, dimension: int, points: int = 1) -> "Width":
         """A CPU visits only the rungs in use, a few at a time so that they stay in its cache.
         An accelerator pays per launch, not per element, so it takes the whole ladder at once."""
         capacity = 64 if dimension <= 24 else 128 if dimension <= 64 else 192
         if cpu:
-            return cls(chains=4, capacity=capacity, tile=RUNG_MULTIPLE)
+            fits_cache = points * dimension <= _CACHED_DERIVATIVES
+            return cls(chains=4, capacity=capacity, tile=RUNG_MULTIPLE if fits_cache else 1)
         return cls(chains=16, capacity=capacity, tile=capacity)
 
 
@@ -119,7 +121,7 @@ def _explore(
             lax.dynamic_slice_in_dim(whole, start, width.tile)
             for whole in (keys, state.ladder.beta, replicas.position, replicas.tuning)
         )
-        is_cold = width.tile == width.capacity or start + width.tile >= rungs
+        is_cold = width.tile == width.capacity or start + RUNG_MULTIPLE >= rungs
         flat = jax.vmap(target.explore, (0, 0, 0, 0, None))(
             tile_keys.reshape(-1),
             position.reshape(-1, position.shape[-1]),
