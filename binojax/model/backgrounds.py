@@ -10,6 +10,7 @@ from jaxtyping import Array
 from binojax.errors import InputError
 from binojax.model.distributions import make
 from binojax.model.scales import Scales
+from binojax.model.special import arctan, running_sum
 from binojax.model.term import Setting, Term
 
 _MAX_DEGREE = 10
@@ -150,7 +151,7 @@ class Arctan(_Edge):
     kind = "arctan"
 
     def curve(self, axis: Axis, peaks: Array, height: Array, center: Array, width: Array) -> Array:
-        return height * (0.5 + jnp.arctan((axis.x - center) * (2 / width)) / jnp.pi)
+        return height * (0.5 + arctan((axis.x - center) * (2 / width)) / jnp.pi)
 
 
 class Erf(_Edge):
@@ -169,7 +170,7 @@ class Shirley(Background):
 
     def curve(self, axis: Axis, peaks: Array, strength: Array) -> Array:
         above = jnp.diff(axis.x, append=axis.x[-1]) / 2
-        return strength * (jnp.cumsum(peaks * axis.weight) - peaks * above)
+        return strength * (running_sum(peaks * axis.weight) - peaks * above)
 
     def default_priors(self, scales: Scales) -> dict[str, Setting]:
         return {"strength": make("normal", mean=0, sd=2 / scales.span)}

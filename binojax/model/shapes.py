@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import wofz
 from jaxtyping import Array
 
 from binojax.errors import InputError
 from binojax.model.distributions import make
 from binojax.model.parameter import Alias
 from binojax.model.scales import Scales
+from binojax.model.special import arctan, cosine, faddeeva
 from binojax.model.term import Setting, Shared, Term
 
 FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
@@ -145,11 +145,11 @@ class Voigt(_Blend):
 
     def profile(self, z: Array, eta: Array) -> Array:
         stretch, damping = self._faddeeva_scales(eta)
-        return wofz(stretch * z + 1j * damping).real / wofz(1j * damping).real
+        return faddeeva(stretch * z, damping)[0] / faddeeva(0 * damping, damping)[0]
 
     def unit_area(self, **extras: Array) -> Array:
         stretch, damping = self._faddeeva_scales(extras["eta"])
-        return math.sqrt(math.pi) / (2 * stretch * wofz(1j * damping).real)
+        return math.sqrt(math.pi) / (2 * stretch * faddeeva(0 * damping, damping)[0])
 
 
 class DoniachSunjic(Shape):
@@ -167,9 +167,9 @@ class DoniachSunjic(Shape):
 
     def profile(self, z: Array, asymmetry: Array) -> Array:
         index = jnp.abs(asymmetry)
-        angle = jnp.pi * asymmetry / 2 - (1 - index) * jnp.arctan(z)
+        angle = jnp.pi * asymmetry / 2 - (1 - index) * arctan(z)
         top = jnp.cos(jnp.pi * index / (2 * (2 - index))) ** (2 - index)
-        return jnp.cos(angle) * jnp.exp((index - 1) / 2 * jnp.log(1 + z * z)) / top
+        return jnp.maximum(cosine(angle), 0) * jnp.exp((index - 1) / 2 * jnp.log(1 + z * z)) / top
 
     def unit_area(self, **extras: Array) -> Array:
         z = jnp.linspace(-20, 20, 401)
