@@ -12,9 +12,8 @@ from binojax.cli import modelling, reading
 from binojax.cli.fit_file import Command, Outcome, fit_one_file
 from binojax.cli.study import Scheduler
 from binojax.errors import InputError
+from binojax.exchange.settings import PRECISIONS
 from binojax.study.spec import parse_peaks
-
-_PRECISIONS = ("auto", "float32", "float64")
 
 
 def _option(metavar: str, text: str, panel: str | None = "Sampling", **limits: Any) -> Any:
@@ -57,7 +56,7 @@ def fit(
     tolerance: Annotated[float, _option("NATS", "The error of F to reach.")] = 0.2,
     seed: Annotated[int, _option("N", "Seed of the sampler.", min=0)] = 0,
     max_sweeps: Annotated[int | None, _option("N", "The budget of each K.", min=1)] = None,
-    precision: Annotated[str, _option("NAME", ", ".join(_PRECISIONS) + ".")] = "auto",
+    precision: Annotated[str, _option("NAME", ", ".join(PRECISIONS) + ".")] = "auto",
     scheduler: Scheduler = None,
 ) -> None:
     """Find how many peaks each spectrum holds, and their parameters.
@@ -85,8 +84,8 @@ def fit(
 def _settings(options: Mapping[str, Any]) -> dict[str, Any]:
     if not 0 < options["tolerance"] < math.inf:
         raise InputError(f"--tolerance takes a positive number of nats, not {options['tolerance']}")
-    if (precision := options["precision"].lower()) not in _PRECISIONS:
-        raise InputError(f"--precision takes one of {', '.join(_PRECISIONS)}, not {precision!r}")
+    if (precision := options["precision"].lower()) not in PRECISIONS:
+        raise InputError(f"--precision takes one of {', '.join(PRECISIONS)}, not {precision!r}")
     given = {
         key: options[key] for key in ("tolerance", "seed", "max_sweeps") if options[key] is not None
     }

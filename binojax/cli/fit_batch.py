@@ -8,8 +8,9 @@ from typing import Any
 from binojax.cli.countdown import Countdown
 from binojax.cli.fit_file import Command, FileFit, Outcome, places
 from binojax.errors import InputError
+from binojax.io.csv_writer import write_rows
 from binojax.model.spec import to_spec
-from binojax.report.study_tables import file_rows, files_summary, write_rows
+from binojax.report.study_tables import file_rows, files_summary
 from binojax.report.summary import show
 from binojax.study.ledger import Ledger
 from binojax.study.many import Request, answer

@@ -1,7 +1,6 @@
 """`binojax maxent`."""
 
 import json
-import math
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -77,7 +76,8 @@ def maxent(
     decimal: reading.Decimal = None,
 ) -> None:
     """Reconstruct a positive distribution from linear measurements of it."""
-    options = dict(context.params, kernel=_kernel_name(context.params), grid=_parse_grid(grid))
+    points = None if grid is None else reading.parse_grid(grid)
+    options = dict(context.params, kernel=_kernel_name(context.params), grid=points)
     options["region"] = [reading.parse_range(text, "--region") for text in region or ()]
     if out is not None and len({file.stem for file in files}) < len(files):
         raise InputError("two files have the same name, so their results would too; run them apart")
@@ -113,17 +113,6 @@ def _kernel_name(options: dict[str, Any]) -> str | None:
         if options[option] is not None and name not in names:
             raise InputError(f"--{option} goes only with these kernels: {', '.join(names)}")
     return name
-
-
-def _parse_grid(text: str | None) -> tuple[float, float, int] | None:
-    if text is None:
-        return None
-    ends, _, count = text.rpartition(":")
-    if ":" in ends and count.isdecimal() and int(count) >= 2:
-        low, high = reading.parse_range(ends, "--grid")
-        if -math.inf < low < high < math.inf:
-            return low, high, int(count)
-    raise InputError(f"--grid takes LO:HI:N, rising and with N at least 2, not {text!r}")
 
 
 def _read(file: Path, options: dict[str, Any]) -> "Measurement":

@@ -88,3 +88,13 @@ def parse_range(text: str, flag: str) -> tuple[float, float]:
     if any(map(math.isnan, bounds)):
         raise InputError(f"{flag} takes two numbers as LO:HI, such as -4.2:6.3, not {text!r}")
     return bounds
+
+
+def parse_grid(text: str) -> tuple[float, float, int]:
+    """Read `LO:HI:N`."""
+    ends, _, count = text.rpartition(":")
+    if ":" in ends and count.isdecimal() and int(count) >= 2:
+        low, high = parse_range(ends, "--grid")
+        if -math.inf < low < high < math.inf:
+            return low, high, int(count)
+    raise InputError(f"--grid takes LO:HI:N, rising and with N at least 2, not {text!r}")

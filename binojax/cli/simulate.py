@@ -8,7 +8,7 @@ import typer
 
 import binojax as bj
 from binojax.cli import modelling
-from binojax.cli.maxent import _parse_grid
+from binojax.cli.reading import parse_grid
 from binojax.errors import InputError
 from binojax.io.atomic import prepare_folder
 
@@ -45,7 +45,7 @@ def simulate(
     recipe, *others = modelling.recipes(context.params).values()
     if others:
         raise InputError("simulate takes one model: one file, and one name for each part")
-    low, high, points = _parse_grid(grid)  # type: ignore[misc]
+    low, high, points = parse_grid(grid)
     truth = _parse_truth(true or [])
     if out.is_dir():
         raise InputError(f"{out} is a folder; --out takes a file, such as {out / 'spectrum.csv'}")

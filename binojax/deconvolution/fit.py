@@ -14,8 +14,7 @@ from binojax.deconvolution.result import Result
 from binojax.deconvolution.search import Search
 from binojax.deconvolution.summarise import summarise
 from binojax.errors import InputError
-from binojax.exchange.run import DEFAULT_MAX_SWEEPS
-from binojax.exchange.settings import check_budget, is_whole
+from binojax.exchange.settings import DEFAULT_MAX_SWEEPS, PRECISIONS, check_budget, is_whole
 from binojax.execution import Executor
 from binojax.model.model import Model
 from binojax.model.scales import Scales
@@ -24,7 +23,6 @@ from binojax.model.spectrum import Spectrum
 
 MIN_POINTS = 8
 MAX_POINTS = 200_000
-_PRECISIONS = ("auto", "float32", "float64")
 
 
 def fit(
@@ -112,8 +110,8 @@ def check_settings(
 ) -> list[int] | None:
     """Refuse what no fit could use, and return the values of K that are asked for."""
     check_budget(tolerance, seed, max_sweeps)
-    if precision not in _PRECISIONS:
-        raise InputError(f"precision must be one of {', '.join(_PRECISIONS)}, not {precision!r}")
+    if precision not in PRECISIONS:
+        raise InputError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}")
     if peaks is None:
         return None
     listed = list(itertools.islice(peaks, 1000)) if np.iterable(peaks) else [peaks]

@@ -12,8 +12,8 @@ from binojax.deconvolution.pilot import Pilot
 from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import Problem, guided, scout, slots_for, start
 from binojax.errors import InputError
-from binojax.exchange.estimate import MIN_EFFECTIVE_SIZE
 from binojax.exchange.run import Run
+from binojax.exchange.status import Status, conditions
 from binojax.execution import Executor
 
 CONTENDER_MARGIN = 12.0
@@ -177,16 +177,18 @@ class Search:
         """Which of the conditions for convergence this K has yet to meet."""
         if not self.can_win(peaks):
             return []
-        one, own = self.standings[peaks], self.runs[peaks].estimate
-        conditions = {
-            f"the error of F is {one.error:.2g} nat": one.error < self.tolerance,
-            "the chains disagree": own.chains_agree,
-            "too few round trips": own.has_travelled,
-            "the stepping-stone estimate disagrees": own.confirms(one.free_energy, one.error),
-            f"the effective sample size is {own.effective_size:.0f}": peaks != self.best
-            or own.effective_size >= MIN_EFFECTIVE_SIZE,
+        one = self.standings[peaks]
+        own = self.runs[peaks].estimate._replace(free_energy=one.free_energy, error=one.error)  # type: ignore[arg-type]
+        met = conditions(own, self.tolerance)
+        faults = {
+            Status.ERROR_TOO_LARGE: f"the error of F is {one.error:.2g} nat",
+            Status.CHAINS_DISAGREE: "the chains disagree",
+            Status.FEW_ROUND_TRIPS: "too few round trips",
+            Status.ESTIMATES_DISAGREE: "the stepping-stone estimate disagrees",
         }
-        return [fault for fault, met in conditions.items() if not met]
+        if peaks == self.best:
+            faults[Status.FEW_SAMPLES] = f"the effective sample size is {own.effective_size:.0f}"
+        return [fault for status, fault in faults.items() if not met[status]]
 
     def _shortfalls(self) -> dict[int, float]:
         """The runs that must go on, and about how many times longer."""

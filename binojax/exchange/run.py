@@ -14,7 +14,6 @@ from binojax.exchange.sampler import State, advance
 from binojax.exchange.tally import SWEEPS_PER_BLOCK
 from binojax.exchange.target import Target
 
-DEFAULT_MAX_SWEEPS = 8_000
 BURN_IN_BLOCKS = 6
 _FIRST_BLOCKS = 8
 _GROWTH = 0.15

@@ -16,9 +16,9 @@ from binojax.errors import InputError
 from binojax.exchange.estimate import Estimate
 from binojax.exchange.generic import GenericTarget
 from binojax.exchange.joint import Joint, TreeModel, frozen_tree
-from binojax.exchange.run import DEFAULT_MAX_SWEEPS, Run
+from binojax.exchange.run import Run
 from binojax.exchange.sampler import State, Width, init
-from binojax.exchange.settings import check_budget, is_whole
+from binojax.exchange.settings import DEFAULT_MAX_SWEEPS, check_budget, is_whole
 from binojax.exchange.status import Status, status_of
 from binojax.execution import Executor
 from binojax.tracing import is_traced

@@ -6,6 +6,9 @@ from typing import Any
 
 from binojax.errors import InputError
 
+DEFAULT_MAX_SWEEPS = 8_000
+PRECISIONS = ("auto", "float32", "float64")
+
 
 def is_whole(value: Any, low: int, high: float) -> bool:
     return (

@@ -21,8 +21,9 @@ class Status(enum.IntEnum):
     ERROR_TOO_LARGE = 7
 
 
-def status_of(estimate: Estimate, tolerance: Array | float) -> Array:
-    conditions = {
+def conditions(estimate: Estimate, tolerance: Array | float) -> dict[Status, Array]:
+    """Whether each condition is met, under the status that a run has if it is not."""
+    return {
         Status.IMPOSSIBLE: estimate.free_energy != jnp.inf,
         Status.CHAINS_DISAGREE: estimate.chains_agree,
         Status.FEW_ROUND_TRIPS: estimate.has_travelled,
@@ -30,5 +31,9 @@ def status_of(estimate: Estimate, tolerance: Array | float) -> Array:
         Status.FEW_SAMPLES: estimate.effective_size >= MIN_EFFECTIVE_SIZE,
         Status.ERROR_TOO_LARGE: estimate.error < tolerance,
     }
-    unmet = [jnp.logical_not(met) for met in conditions.values()]
-    return jnp.select(unmet, list(map(int, conditions)), int(Status.CONVERGED)).astype(jnp.int32)
+
+
+def status_of(estimate: Estimate, tolerance: Array | float) -> Array:
+    met = conditions(estimate, tolerance)
+    unmet = list(map(jnp.logical_not, met.values()))
+    return jnp.select(unmet, list(map(int, met)), int(Status.CONVERGED)).astype(jnp.int32)

@@ -1,8 +1,9 @@
 """CSV files that keep every digit and are safe to open in a spreadsheet."""
 
 import csv
+import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,25 @@ def write_csv(
     path: str | os.PathLike[str], columns: Mapping[str, Sequence[Any] | np.ndarray]
 ) -> None:
     """Write columns of one length under their names. The file appears whole or not at all."""
+    lines = zip(*map(_cells, columns.values()), strict=True)
+    _write(path, itertools.chain([map(_cell, columns)], lines))
+
+
+def write_rows(path: str | os.PathLike[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Like `write_csv`, for more rows than fit in memory. All have the keys of the first."""
+
+    def lines() -> Iterator[Iterable[Any]]:
+        for index, row in enumerate(rows):
+            if not index:
+                yield map(_cell, row)
+            yield map(_cell, row.values())
+
+    _write(path, lines())
+
+
+def _write(path: str | os.PathLike[str], lines: Iterable[Iterable[Any]]) -> None:
     with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_cell, columns))
-        writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+        csv.writer(file, lineterminator="\n").writerows(lines)
 
 
 def _cells(column: Any) -> list[Any]:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from binojax.io.atomic import atomic_path, prepare_folder
+from binojax.io.csv_writer import write_rows
 from binojax.report.study_figures import plot_accuracy, plot_calibration, plot_selection
-from binojax.report.study_tables import write_rows
 from binojax.study.outcome import FIGURES, OUTPUTS, TABLES, StudyResult
 
 

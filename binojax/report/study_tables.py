@@ -1,13 +1,9 @@
 """Tables of many fits, for a file and for the terminal."""
 
-import csv
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from binojax.deconvolution.result import PEAK_QUANTITIES, Interval
-from binojax.io.atomic import atomic_path
-from binojax.io.csv_writer import _cell
 from binojax.report.sections import Section
 from binojax.report.summary import Summary
 from binojax.report.text import chance, plain, rounded
@@ -15,16 +11,6 @@ from binojax.study.outcome import Row, StudyResult
 
 _MOST_ROWS = 40
 _RATE = 0.9
-
-
-def write_rows(path: Path, rows: Iterable[Row]) -> None:
-    """Like `write_csv`, for more rows than fit in memory. All have the keys of the first."""
-    with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        for index, row in enumerate(rows):
-            if not index:
-                writer.writerow(map(_cell, row))
-            writer.writerow(map(_cell, row.values()))
 
 
 def shown(value: Any) -> str:

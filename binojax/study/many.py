@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from binojax.deconvolution.fit import check_settings, fit
 from binojax.deconvolution.result import Result
 from binojax.errors import InputError
-from binojax.exchange.run import DEFAULT_MAX_SWEEPS
+from binojax.exchange.settings import DEFAULT_MAX_SWEEPS
 from binojax.execution import Executor
 from binojax.io.spectra import read
 from binojax.model.model import Model
