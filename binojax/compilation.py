@@ -37,6 +37,10 @@ def _primitives(program: Any) -> Iterator[str]:
             yield from _primitives(inner)
 
 
+def needs_narrow_vectors(traced: Any) -> bool:
+    return not _NARROW_ONLY.isdisjoint(_primitives(traced.jaxpr.jaxpr))
+
+
 class Program:
     """A function as a top-level program, tuned for the device at hand."""
 
@@ -51,8 +55,8 @@ class Program:
         """The formulas are static parts of the arguments, so their structure decides."""
         structure = jax.tree.structure(arguments)
         if structure not in self._chosen:
-            used = _primitives(self._wide.trace(*arguments).jaxpr.jaxpr)
-            self._chosen[structure] = self._wide if _NARROW_ONLY.isdisjoint(used) else self._narrow
+            narrow = needs_narrow_vectors(self._wide.trace(*arguments))
+            self._chosen[structure] = self._narrow if narrow else self._wide
         return self._chosen[structure]
 
     def __call__(self, *arguments: Any) -> Any:

@@ -71,11 +71,11 @@ def fit(
     from binojax.study.many import checked_settings
 
     checked_settings(**settings)
-    bj.enable_cache()
+    cache = bj.enable_cache()
     models = {label: modelling.build(recipe) for label, recipe in recipes.items()}
     command = Command(files, context.params, keywords, settings, models)
     if len(files) == 1 and scheduler is None:
-        raise typer.Exit(fit_one_file(command))
+        raise typer.Exit(fit_one_file(command, cache))
     from binojax.cli.fit_batch import fit_many_files
 
     raise typer.Exit(fit_many_files(command))

@@ -141,17 +141,19 @@ class FileFit:
         return words
 
 
-def fit_one_file(command: Command) -> int:
+def fit_one_file(command: Command, cache: Path) -> int:
     """Its models take turns, each on all cores. Returns the exit status."""
     (file,) = command.files
     try:
         work = FileFit(command, file, command.out)
         work.claim(command.options["overwrite"])
         from binojax.cli.progress import progress_bar
+        from binojax.cli.traces import StoredTraces
 
+        settings = command.settings | {"executor": StoredTraces(cache / "traces")}
         for label, model in command.models.items():
             with progress_bar(f"{file.name} {label}".strip()) as progress:
-                result = bj.fit(work.spectra[label], model, **command.settings, progress=progress)
+                result = bj.fit(work.spectra[label], model, **settings, progress=progress)
             if place := work.keep(label, result):
                 print(f"binojax: wrote {place / names.PAGE}", file=sys.stderr)
         outcome = work.outcome()

@@ -1,6 +1,5 @@
 """The host's side of one run: burn in, sample, and go on for as long as the caller asks."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any
@@ -88,7 +87,7 @@ class Run:
         slow = self.estimate.effective_size < MIN_EFFECTIVE_SIZE or shortfall == math.inf
         if shortfall > 2.5 and outgrown and slow and left > self._spent:
             if _HARD_SWEEPS < self._least_need * SWEEPS_PER_BLOCK < math.inf:
-                self.state = dataclasses.replace(self.state, hard=jax.device_put(np.True_))
+                self.state = self.state._replace(hard=jax.device_put(np.True_))
             self._advance(_RETUNING_BLOCKS, min(self._kept // 2, _LONG_ENOUGH_BLOCKS // 4))
         else:
             self._advance(0, min(left, max(3, int(_GROWTH * self._spent))))

@@ -3,7 +3,6 @@
 import dataclasses
 from typing import NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -54,7 +53,7 @@ class Replicas(NamedTuple):
     tuning: Float[Array, "capacity settings"]
 
 
-class State(eqx.Module):
+class State(NamedTuple):
     """`pool` always gathers Gaussians, but becomes the `reference` only during burn-in.
     `hard` is set, before a retuning, on a run that mixes too slowly with the cheap moves."""
 

@@ -125,6 +125,9 @@ class Formulas:
             *((name, Formulas(one) if isinstance(one, Term) else one) for name, one in options),
         )
 
+    def __repr__(self) -> str:
+        return f"Formulas{self._identity}"
+
     def __hash__(self) -> int:
         return hash(self._identity)
 

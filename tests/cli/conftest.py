@@ -14,9 +14,8 @@ class Run(NamedTuple):
 
 @pytest.fixture
 def binojax(capsys, monkeypatch, tmp_path):
-    """Run the command in this process, in an empty folder, and without the user's cache."""
+    """Run the command in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("binojax.cache.enable_cache", lambda: None)
 
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["binojax", *map(str, words)])

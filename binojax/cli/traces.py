@@ -1,0 +1,102 @@
+"""The traces of a fit's programs, kept on disk between runs of the command.
+
+JAX's cache saves compilation, but finds a program only by tracing it, which takes longer than a
+small fit does. A stored trace is right only while all the code that it ran is unchanged. That can
+be known in the command, which runs none of the user's, and not in Python.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import json
+import os
+import threading
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jax
+from jax import export
+
+from binojax.compilation import needs_narrow_vectors
+from binojax.deconvolution.jumps import Atlas
+from binojax.deconvolution.pilot import Pilot
+from binojax.deconvolution.posterior import NoiseStart
+from binojax.deconvolution.result import Curves
+from binojax.exchange.estimate import Estimate
+from binojax.exchange.ladder import Ladder
+from binojax.exchange.reference import Reference
+from binojax.exchange.sampler import Replicas, State, Width
+from binojax.exchange.tally import ColdRecord, Tally
+from binojax.exchange.target import LocalGaussian
+from binojax.execution import Executor
+from binojax.io.atomic import atomic_path
+
+_TRACED_LIBRARIES = ("jax", "jaxlib", "numpy", "numpyro", "equinox", "optax")
+
+# What the programs return.
+for _kind in (
+    *(Atlas, ColdRecord, Curves, Estimate, Ladder, LocalGaussian, NoiseStart, Pilot),
+    *(Reference, Replicas, State, Tally),
+):
+    export.register_namedtuple_serialization(_kind, serialized_name=f"binojax.{_kind.__name__}")
+export.register_pytree_node_serialization(
+    Width,
+    serialized_name="binojax.Width",
+    serialize_auxdata=lambda width: json.dumps(dataclasses.astuple(width)).encode(),
+    deserialize_auxdata=lambda numbers: Width(*json.loads(numbers)),
+)
+
+
+def _surroundings() -> str:
+    """All that a trace depends on, beside its function and its arguments."""
+    source = hashlib.sha256()
+    for file in sorted(Path(__file__).parents[1].rglob("*.py")):
+        source.update(file.read_bytes())
+    settings = sorted(item for item in os.environ.items() if item[0].startswith("JAX_"))
+    versions = list(map(version, _TRACED_LIBRARIES))
+    return repr([source.hexdigest(), versions, settings, jax.default_backend()])
+
+
+class StoredTraces(Executor):
+    """Keeps them in `folder`, as StableHLO."""
+
+    def __init__(self, folder: Path):
+        super().__init__()
+        self._folder, self._surroundings = folder, _surroundings()
+        self._locks: dict[Any, threading.Lock] = {}
+        self._programs: dict[Any, Callable[..., Any]] = {}
+
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        leaves, structure = jax.tree.flatten(arguments)
+        signature = function, structure, tuple(map(jax.typeof, leaves)), jax.enable_x64.value
+        with self._locks.setdefault(signature, threading.Lock()):
+            if signature not in self._programs:
+                self._programs[signature] = self._program(signature, leaves)
+        return super().call(self._programs[signature], *leaves)
+
+    def _program(self, signature: tuple, leaves: list[Any]) -> Callable[..., Any]:
+        function, structure, *types = signature
+        described = repr([self._surroundings, function.__module__, str(structure), types])
+        digest = hashlib.sha256(described.encode()).hexdigest()
+        path = self._folder / f"{function.__name__}-{digest}"
+        with contextlib.suppress(OSError):
+            return export.deserialize(bytearray(path.read_bytes())).call
+
+        @functools.wraps(function)
+        def flat(*leaves: Any) -> Any:
+            return function(*structure.unflatten(leaves))
+
+        jitted = jax.jit(flat)
+        # A stored trace hides its operations from the choice of compiler options.
+        if needs_narrow_vectors(jitted.trace(*leaves)):
+            return flat
+        stored = export.export(jitted)(*leaves).serialize()
+        with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with atomic_path(path) as scratch:
+                scratch.write_bytes(stored)
+        # Through the bytes now as well, so that the next run finds the same compiled program.
+        return export.deserialize(stored).call

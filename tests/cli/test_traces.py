@@ -1,0 +1,62 @@
+"""A stored trace is used again, and only for the program that it was made from."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+import pytest
+
+import binojax as bj
+from binojax.cli.traces import StoredTraces
+from binojax.deconvolution.problem import Problem
+from binojax.model.scales import Scales
+
+X = np.linspace(0, 1, 40)
+SPECTRUM = bj.Spectrum(X, 0.3 + 0.2 * np.sin(9 * X) ** 2)
+PLAIN = bj.Model("gaussian", "constant", "gaussian", absorption="none")
+MODELS = [
+    PLAIN,
+    PLAIN.replace(absorption="beer-lambert"),
+    PLAIN.replace(peak=bj.Lorentzian()),
+    PLAIN.replace(peak=bj.Gaussian(fwhm=dist.LogNormal(-2, 1))),
+    PLAIN.replace(peak=bj.Gaussian(sigma=dist.LogNormal(-2, 1))),
+    PLAIN.replace(peak=bj.Gaussian(sigma=dist.LogNormal(-3, 1))),  # only a number differs
+    PLAIN.replace(peak=bj.Gaussian(sigma=dist.Gamma(2, 20))),
+    PLAIN.replace(background="arctan"),
+    PLAIN.replace(background="erf"),
+]
+
+
+def posterior_of(model):
+    scales = Scales.of(SPECTRUM, model.absorption)
+    return Problem(SPECTRUM, model.completed(scales), scales).posterior(2)
+
+
+def density(posterior):
+    return posterior.log_posterior(jnp.full(len(posterior.free), 0.3))
+
+
+def test_each_model_finds_its_own_trace_again(tmp_path, monkeypatch):
+    expected = [float(jax.jit(density)(posterior_of(model))) for model in MODELS]
+    assert len(set(expected)) == len(MODELS)
+    for _ in ("stored", "read back"):
+        found = [StoredTraces(tmp_path).call(density, posterior_of(model)) for model in MODELS]
+        np.testing.assert_allclose(found, expected, rtol=1e-5)
+        assert len(list(tmp_path.iterdir())) == len(MODELS) - 1
+        monkeypatch.delattr("jax.export.export", raising=False)
+
+
+def test_other_code_or_precision_is_traced_anew(tmp_path, monkeypatch):
+    StoredTraces(tmp_path).call(jnp.exp, X)
+    with jax.enable_x64():
+        assert StoredTraces(tmp_path).call(jnp.exp, X).dtype == np.float64
+    monkeypatch.setattr("binojax.cli.traces.version", lambda name: "another")
+    StoredTraces(tmp_path).call(jnp.exp, X)
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.parametrize("function", [jnp.exp, jnp.arctan])
+def test_a_cache_that_cannot_be_written_changes_nothing(tmp_path, function):
+    (tmp_path / "file").touch()
+    found = StoredTraces(tmp_path / "file" / "traces").call(function, np.linspace(0, 1, 320))
+    np.testing.assert_allclose(found, function(np.linspace(0, 1, 320)), rtol=1e-6)
