@@ -110,22 +110,23 @@ class _Contest:
 
     def _improve(self, aspect: str) -> bool:
         families = self.options[aspect]
-        executor = self._screen(self.chosen).executor
-        trials = executor.map(lambda family: self._attempt(aspect, family), families)
+        screen = self._screen(self.chosen)
+        trials = screen.executor.map(lambda family: self._attempt(aspect, family), families)
         costs = [trial.free_energy for trial in trials]
+        # A very broad peak is background under another name, with three more parameters.
+        ranks = [
+            family.rank + (3 * screen.broad_peaks(trial) if aspect == "background" else 0)
+            for family, trial in zip(families, trials, strict=True)
+        ]
         close = [index for index, cost in enumerate(costs) if cost <= min(costs) + CLEAR_WIN]
-        winner = min(close, key=lambda index: (families[index].rank, costs[index]))
+        winner = min(close, key=lambda index: (ranks[index], costs[index]))
         changed = families[winner] != self.chosen[aspect]
         self.chosen[aspect], self.trial = families[winner], trials[winner]
-        simpler = [
-            (cost, one.name)
-            for cost, one in zip(costs, families, strict=True)
-            if one.rank < families[winner].rank
-        ]
+        simpler = [cost for cost, rank in zip(costs, ranks, strict=True) if rank < ranks[winner]]
         self.reasons[aspect] = f"nothing richer wins by {CLEAR_WIN:.0f} nats"
-        if simpler and np.isfinite(min(simpler)[0]):
+        if simpler and np.isfinite(min(simpler)):
             self.reasons[aspect] = (
-                f"about {min(simpler)[0] - costs[winner]:.0f} nats better than anything simpler"
+                f"about {min(simpler) - costs[winner]:.0f} nats better than anything simpler"
             )
         return changed
 

@@ -133,3 +133,11 @@ class Screen:
     def value(self, trial: Trial, name: str) -> float:
         place, parameter = self._coordinates(trial.slots)[name]
         return float(parameter.value(trial.position[place][0]))
+
+    def broad_peaks(self, trial: Trial) -> int:
+        """How many are wider than half the window."""
+        if "fwhm" not in (coordinates := self._coordinates(trial.slots)):
+            return 0
+        place, parameter = coordinates["fwhm"]
+        widths = np.asarray(parameter.value(trial.position[place]))[: trial.peaks]
+        return int(np.sum(widths > self.problem.forward.axis.half_span))

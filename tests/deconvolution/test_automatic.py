@@ -83,6 +83,15 @@ def test_a_richer_family_is_found():
     assert chosen(spectrum) == ("pseudo-voigt", "polynomial2", "correlated")
 
 
+def test_curvature_is_not_taken_for_a_broad_peak():
+    truth = {"center": [50], "height": [0.6], "fwhm": [5], "eta": 0.5}
+    truth |= {"polynomial.level": 0.5, "polynomial.c1": 0, "polynomial.c2": -0.09}
+    truth |= {"noise.sigma": 0.015, "noise.correlation": 0.6}
+    model = bj.Model("pseudo-voigt", "polynomial2", "correlated")
+    found = [chosen(bj.simulate(model, X, truth=truth, seed=seed))[1] for seed in range(3)]
+    assert found == ["polynomial2"] * 3
+
+
 @pytest.mark.parametrize(
     ("noise", "extra"),
     [

@@ -100,6 +100,14 @@ def test_a_spent_budget_is_marked(reference):
     assert result.best.diagnostics["total_sweeps"] <= 300
 
 
+def test_a_fit_gives_up_on_work_far_beyond_its_budget(reference, monkeypatch):
+    monkeypatch.setattr("binojax.deconvolution.search._WORK_PER_SWEEP", 10)
+    spectrum, model, _ = reference("observable_100")
+    hopeless = bj.fit(spectrum, model, [2, 3], tolerance=1e-4)
+    assert not hopeless.converged and hopeless.best.diagnostics["total_sweeps"] < 500
+    assert bj.fit(spectrum, model, 2).converged
+
+
 def test_float32_agrees_with_float64_at_1e8_photons_near_7112():
     model = bj.Model(
         bj.Gaussian(
