@@ -6,6 +6,7 @@ import numpy as np
 from common import ANSWERS, reference_case, reference_free_energy, rms, timed
 
 import binojax as bj
+from binojax.deconvolution.search import CONTENDER_MARGIN
 
 SEEDS = 20
 
@@ -22,7 +23,7 @@ def against_references(clock_name="CPU", **timing):
             off = fit.free_energy - expected
             scores.append(abs(off) / np.hypot(error, fit.free_energy_error))
             cells.append(f"{off:+.2f} ± {fit.free_energy_error:.2f}")
-            if fit.free_energy < result.best.free_energy + 12:
+            if fit.free_energy < result.best.free_energy + CONTENDER_MARGIN:
                 contenders.append(off)
         print(f"{name:17}{seconds:7.1f}  " + "  ".join(cells), *result.faults, flush=True)
     print(f"RMS over the K that can win {rms(contenders):.3f} nat; worst {max(scores):.1f} SE")

@@ -35,5 +35,7 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as folder:
             for state in ("first run ever", "cache warm"):
                 run(f"{name}, {state}", folder, *fit, *options)
+            if options:
+                run(f"{name}, with --out", folder, *fit, *options, "--out", f"{folder}/report")
     run("--help", "", "--help")
     run("missing file", "", "fit", "missing.csv")

@@ -8,6 +8,7 @@ from common import timed_without_compilation
 import binojax as bj
 
 PEAKS = {"center": [0.35, 0.6], "height": [0.5, 0.3], "fwhm": [0.06, 0.08]}
+COUNTS = {"height": [250, 150], "constant.level": 100}
 # name: what differs from Gaussian peaks on a constant with white noise, and the true values
 FEATURES = {
     "gaussian": ({}, {}),
@@ -16,8 +17,26 @@ FEATURES = {
     "split": ({"peak": "split"}, {"eta": 0.5, "asymmetry": 0.2}),
     "voigt": ({"peak": "voigt"}, {"eta": 0.5}),
     "doniach-sunjic": ({"peak": "doniach-sunjic"}, {"asymmetry": 0.1}),
+    "linear": ({"background": "linear"}, {"linear.level": 0.2, "linear.slope": 0.1}),
+    "polynomial": (
+        {"background": "polynomial2"},
+        {"polynomial.level": 0.2, "polynomial.c1": 0.05, "polynomial.c2": 0.05},
+    ),
+    "exponential": (
+        {"background": "exponential"},
+        {"exponential.amplitude": 0.2, "exponential.rate": 1},
+    ),
+    **{
+        edge: (
+            {"background": f"constant+{edge}"},
+            {f"{edge}.height": 0.3, f"{edge}.center": 0.8, f"{edge}.width": 0.05},
+        )
+        for edge in ("arctan", "erf")
+    },
     "shirley": ({"background": "shirley"}, {"shirley.strength": 1}),
     "correlated": ({"noise": "correlated"}, {"noise.correlation": 0.5}),
+    "poisson": ({"noise": "poisson"}, COUNTS),
+    "negative-binomial": ({"noise": "negative-binomial"}, COUNTS | {"noise.dispersion": 3}),
     "binomial": ({"noise": "binomial"}, {}),
     "beta-binomial": ({"noise": "beta-binomial"}, {"noise.dispersion": 3}),
 }
@@ -33,10 +52,12 @@ if __name__ == "__main__":
         model = bj.Model(
             **{"peak": "gaussian", "background": "constant", "noise": "gaussian"} | changes
         )
-        counted = "binomial" in name
-        truth = PEAKS | truth | {"constant.level": 0.2} | ({} if counted else {"noise.sigma": 0.02})
+        usual = {"constant.level": 0.2} if model.background[0].kind == "constant" else {}
+        if isinstance(model.noise, bj.GaussianNoise):
+            usual["noise.sigma"] = 0.02
         x = np.linspace(0, 1, options.points)
-        spectrum = bj.simulate(model, x, truth=truth, incident=500 if counted else None)
+        incident = 500 if isinstance(model.noise, bj.Binomial) else None
+        spectrum = bj.simulate(model, x, truth=PEAKS | usual | truth, incident=incident)
         result, seconds = timed_without_compilation(spectrum, model, 2)
         run = result.best.diagnostics
         worst = max(

@@ -80,7 +80,7 @@ def unseen_cases(program, folder):
         grid, model = reference_case(f"{prior}_10")
         spectrum = bj.simulate(model, grid.x, peaks, incident=photons, seed=2000 + index)
         write_spectrum(file := folder / f"{index}.csv", spectrum)
-        truth = bj.fit(spectrum, model, peaks, tolerance=0.03, max_sweeps=8000).free_energy[peaks]
+        truth = bj.fit(spectrum, model, peaks, tolerance=0.03).free_energy[peaks]
         seconds, error = ours(spectrum, model, peaks, truth)
         peer = baseline(program, file, prior, peaks, truth, (32,))
         ratios.append(peer / seconds)

@@ -16,6 +16,17 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def in_callers_settings(task: Callable[[Item], Any]) -> Callable[[Item], Any]:
+    """`task` for another thread, which would not see this one's precision and device."""
+    x64, device = jax.enable_x64.value, jax.default_device.value
+
+    def run(item: Item) -> Any:
+        with jax.enable_x64(x64), jax.default_device(device):
+            return task(item)
+
+    return run
+
+
 class Executor:
     """Runs each program as it comes, and independent tasks on up to `threads` threads."""
 
@@ -30,14 +41,8 @@ class Executor:
         items = list(items)
         if min(self.threads, len(items)) <= 1:
             return [task(item) for item in items]
-        x64, device = jax.enable_x64.value, jax.default_device.value
-
-        def in_callers_settings(item: Item) -> Any:
-            with jax.enable_x64(x64), jax.default_device(device):
-                return task(item)
-
         pool = ThreadPoolExecutor(self.threads)
         try:
-            return list(pool.map(in_callers_settings, items))
+            return list(pool.map(in_callers_settings(task), items))
         finally:
             pool.shutdown(cancel_futures=True)

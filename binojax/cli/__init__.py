@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import time
 
 import typer
 
@@ -12,6 +13,7 @@ from binojax.cli.status import BAD_INPUT, complain
 from binojax.cli.study import study
 from binojax.errors import InputError
 
+STARTED = time.time()
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(fit)
 app.command()(simulate)

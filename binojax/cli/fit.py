@@ -55,7 +55,9 @@ def fit(
     decimal: reading.Decimal = None,
     tolerance: Annotated[float, _option("NATS", "The error of F to reach.")] = 0.2,
     seed: Annotated[int, _option("N", "Seed of the sampler.", min=0)] = 0,
-    max_sweeps: Annotated[int | None, _option("N", "The budget of each K.", min=1)] = None,
+    max_sweeps: Annotated[
+        int | None, _option("N", "The budget of each K, and so of the fit.", min=1)
+    ] = None,
     precision: Annotated[str, _option("NAME", ", ".join(PRECISIONS) + ".")] = "auto",
     scheduler: Scheduler = None,
 ) -> None:
@@ -71,11 +73,11 @@ def fit(
     from binojax.study.many import checked_settings
 
     checked_settings(**settings)
-    cache = bj.enable_cache()
+    bj.enable_cache()
     models = {label: modelling.build(recipe) for label, recipe in recipes.items()}
     command = Command(files, context.params, keywords, settings, models)
     if len(files) == 1 and scheduler is None:
-        raise typer.Exit(fit_one_file(command, cache))
+        raise typer.Exit(fit_one_file(command))
     from binojax.cli.fit_batch import fit_many_files
 
     raise typer.Exit(fit_many_files(command))

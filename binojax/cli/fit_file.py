@@ -141,16 +141,16 @@ class FileFit:
         return words
 
 
-def fit_one_file(command: Command, cache: Path) -> int:
+def fit_one_file(command: Command) -> int:
     """Its models take turns, each on all cores. Returns the exit status."""
     (file,) = command.files
     try:
         work = FileFit(command, file, command.out)
         work.claim(command.options["overwrite"])
         from binojax.cli.progress import progress_bar
-        from binojax.cli.traces import StoredTraces
+        from binojax.cli.traces import cached_executor
 
-        settings = command.settings | {"executor": StoredTraces(cache / "traces")}
+        settings = command.settings | {"executor": cached_executor()}
         for label, model in command.models.items():
             with progress_bar(f"{file.name} {label}".strip()) as progress:
                 result = bj.fit(work.spectra[label], model, **settings, progress=progress)

@@ -20,6 +20,7 @@ from typing import Any
 import jax
 from jax import export
 
+from binojax.cli import STARTED
 from binojax.compilation import needs_narrow_vectors
 from binojax.deconvolution.jumps import Atlas
 from binojax.deconvolution.pilot import Pilot
@@ -50,11 +51,24 @@ export.register_pytree_node_serialization(
 )
 
 
+def _sources() -> list[Path]:
+    return sorted(Path(__file__).parents[1].rglob("*.py"))
+
+
+def cached_executor() -> Executor:
+    """One that keeps its traces beside JAX's compilation cache, wherever that is safe."""
+    options = jax.config.values
+    folder = options["jax_compilation_cache_dir"]
+    is_local = folder and "://" not in folder and options["jax_enable_compilation_cache"]
+    # After an upgrade under a running command, the files are not the code that was imported.
+    if is_local and all(file.stat().st_ctime < STARTED for file in _sources()):
+        return StoredTraces(Path(folder) / "traces")
+    return Executor()
+
+
 def _surroundings() -> str:
     """All that a trace depends on, beside its function and its arguments."""
-    source = hashlib.sha256()
-    for file in sorted(Path(__file__).parents[1].rglob("*.py")):
-        source.update(file.read_bytes())
+    source = hashlib.sha256(b"".join(file.read_bytes() for file in _sources()))
     settings = sorted(item for item in os.environ.items() if item[0].startswith("JAX_"))
     versions = list(map(version, _TRACED_LIBRARIES))
     return repr([source.hexdigest(), versions, settings, jax.default_backend()])
@@ -82,7 +96,7 @@ class StoredTraces(Executor):
         described = repr([self._surroundings, function.__module__, str(structure), types])
         digest = hashlib.sha256(described.encode()).hexdigest()
         path = self._folder / f"{function.__name__}-{digest}"
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(Exception):  # missing, or damaged in any way
             return export.deserialize(bytearray(path.read_bytes())).call
 
         @functools.wraps(function)
@@ -90,7 +104,7 @@ class StoredTraces(Executor):
             return function(*structure.unflatten(leaves))
 
         jitted = jax.jit(flat)
-        # A stored trace hides its operations from the choice of compiler options.
+        # No built-in family needs them, but a stored trace would hide that one does.
         if needs_narrow_vectors(jitted.trace(*leaves)):
             return flat
         stored = export.export(jitted)(*leaves).serialize()

@@ -44,8 +44,8 @@ def fit(
         peaks: exactly this many, or each of these. By default from 0 until more clearly lose.
         tolerance: the standard error of F(K), in nats, to reach for every K that can win.
         seed: the same seed on the same device gives the same result.
-        max_sweeps: the budget of each K. If it runs out, or after a fifth of it is plainly too
-            small, the result is marked as not converged.
+        max_sweeps: the budget of each K. It also scales a limit on the work of all K together.
+            If either is plainly too small, the result is marked as not converged.
         precision: "auto" is float32, unless the data need float64 or JAX is set to it.
         progress: called with a line of status and the share of the work done.
         executor: where the programs run; by default on all cores.

@@ -136,8 +136,9 @@ class Screen:
 
     def broad_peaks(self, trial: Trial) -> int:
         """How many are wider than half the window."""
-        if "fwhm" not in (coordinates := self._coordinates(trial.slots)):
+        coordinates = self._coordinates(trial.slots)
+        if not (width := coordinates.get("fwhm") or coordinates.get("peak.fwhm")):
             return 0
-        place, parameter = coordinates["fwhm"]
-        widths = np.asarray(parameter.value(trial.position[place]))[: trial.peaks]
+        place, parameter = width
+        widths = np.resize(parameter.value(trial.position[place]), trial.peaks)
         return int(np.sum(widths > self.problem.forward.axis.half_span))

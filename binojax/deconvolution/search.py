@@ -22,9 +22,9 @@ PILOT_ROUNDS = 4
 _MOST_SHARED_SLOTS = 12
 # A K that cannot win is still run until its error can be believed, but no longer than this.
 _LOSER_SWEEPS = 640
-# Work is sweeps times rungs times parameters. This much for each of `max_sweeps` is what two
-# values of K with five plain peaks take to spend their whole budgets.
-_WORK_PER_SWEEP = 1000
+# Work is sweeps times rungs times parameters. This much for each of `max_sweeps` is about what
+# two values of K with five plain peaks take to spend their whole budgets.
+_WORK_PER_SWEEP = 800
 
 
 class Standing(NamedTuple):
@@ -209,13 +209,14 @@ class Search:
         """Whether the fit has done a fair amount of work, and needs more than as much again.
         The budget of each K alone would let many large K run for very long, only to fail."""
         cost = {k: run.rungs * self.problem.dimension(k) for k, run in self.runs.items()}
-        done = sum(cost[k] * run.sweeps for k, run in self.runs.items())
+        done = {k: cost[k] * run.sweeps for k, run in self.runs.items()}
         left = sum(
             cost[k] * self.runs[k].sweeps_to_go(shortfall)
             for k, shortfall in self._shortfalls().items()
             if self.faults(k)
         )
-        return left > done > _WORK_PER_SWEEP * self.max_sweeps
+        on_contenders = sum(work for k, work in done.items() if self.can_win(k))
+        return on_contenders > _WORK_PER_SWEEP * self.max_sweeps and left > sum(done.values())
 
     def _refine(self) -> bool:
         """Extend every run that is needed and has budget left. False if there is none."""

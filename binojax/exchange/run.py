@@ -71,6 +71,9 @@ class Run:
         return max((error / tolerance) ** 2, size if needs_samples else 0)
 
     def sweeps_to_go(self, shortfall: float) -> float:
+        """0 until the run has gone on long enough for a forecast."""
+        if self._spent < 2 * (BURN_IN_BLOCKS + _FIRST_BLOCKS) or shortfall == math.inf:
+            return 0
         return max(shortfall - 1, 0) * self._kept * SWEEPS_PER_BLOCK
 
     def extend(self, shortfall: float) -> None:

@@ -145,11 +145,11 @@ class Voigt(_Blend):
 
     def profile(self, z: Array, eta: Array) -> Array:
         stretch, damping = self._faddeeva_scales(eta)
-        return faddeeva(stretch * z, damping)[0] / faddeeva(0 * damping, damping)[0]
+        return faddeeva(stretch * z, damping) / faddeeva(0 * damping, damping)
 
     def unit_area(self, **extras: Array) -> Array:
         stretch, damping = self._faddeeva_scales(extras["eta"])
-        return math.sqrt(math.pi) / (2 * stretch * faddeeva(0 * damping, damping)[0])
+        return math.sqrt(math.pi) / (2 * stretch * faddeeva(0 * damping, damping))
 
 
 class DoniachSunjic(Shape):

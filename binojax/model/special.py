@@ -63,11 +63,10 @@ def _series(terms: int) -> tuple[float, list[float]]:
     return scale, (waves @ (np.exp(-squares) * (scale**2 + squares)) / (2 * terms)).tolist()
 
 
-@jax.custom_jvp
 @jax.jit
-def faddeeva(x: Array, y: Array) -> tuple[Array, Array]:
-    """The real and imaginary parts of w(x + iy), for y >= 0, by Weideman's rational series
-    (SIAM J. Numer. Anal. 31, 1497)."""
+def faddeeva(x: Array, y: Array) -> Array:
+    """The real part of w(x + iy) for y >= 0, by Weideman's rational series (SIAM J. Numer. Anal.
+    31, 1497). Its own derivative is used, since w' = 2i / sqrt(pi) - 2zw cancels for large z."""
     scale, coefficients = _series(36 if _is_double(x + y) else 16)
     # w = q (1 / sqrt(pi) + q p(u)), where q = 1 / (scale - iz) and u = 2 scale q - 1.
     inverse = 1 / ((scale + y) ** 2 + x * x)
@@ -80,12 +79,4 @@ def faddeeva(x: Array, y: Array) -> tuple[Array, Array]:
         linear, constant = constant + twice * linear, coefficient - square * linear
     p_re, p_im = linear * u_re + constant, linear * u_im
     re, im = _INVERSE_ROOT_PI + q_re * p_re - q_im * p_im, q_re * p_im + q_im * p_re
-    return jnp.maximum(q_re * re - q_im * im, 0), q_re * im + q_im * re
-
-
-@faddeeva.defjvp
-def _faddeeva_jvp(point: tuple[Array, Array], step: tuple[Array, Array]) -> tuple:
-    """From w' = 2i / sqrt(pi) - 2 z w."""
-    (x, y), (dx, dy), (re, im) = point, step, faddeeva(*point)
-    slope_re, slope_im = 2 * (y * im - x * re), 2 * (_INVERSE_ROOT_PI - x * im - y * re)
-    return (re, im), (slope_re * dx - slope_im * dy, slope_re * dy + slope_im * dx)
+    return jnp.maximum(q_re * re - q_im * im, 0)

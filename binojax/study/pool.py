@@ -6,9 +6,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import jax
-
-from binojax.execution import Executor, Item
+from binojax.execution import Executor, Item, in_callers_settings
 from binojax.study.executors import SharedExecutor, executor_for
 
 Task = Callable[[Item, Executor], Any]
@@ -36,18 +34,11 @@ def in_window(
 def on_this_machine(
     task: Task[Item], items: Iterable[Item], executor: SharedExecutor
 ) -> Finished[Item]:
-    x64, device = jax.enable_x64.value, jax.default_device.value
-
-    def in_callers_settings(item: Item) -> Any:
-        with jax.enable_x64(x64), jax.default_device(device):
-            return executor.run(task, item)
-
+    run = in_callers_settings(lambda item: executor.run(task, item))
     pool = ThreadPoolExecutor(executor.width)
     try:
         # Twice the width, so that no core waits while a result is being stored.
-        yield from in_window(
-            lambda item: pool.submit(in_callers_settings, item), items, lambda: 2 * executor.width
-        )
+        yield from in_window(lambda item: pool.submit(run, item), items, lambda: 2 * executor.width)
     finally:
         executor.close()
         pool.shutdown(cancel_futures=True)

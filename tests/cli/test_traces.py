@@ -7,7 +7,7 @@ import numpyro.distributions as dist
 import pytest
 
 import binojax as bj
-from binojax.cli.traces import StoredTraces
+from binojax.cli.traces import StoredTraces, cached_executor
 from binojax.deconvolution.problem import Problem
 from binojax.model.scales import Scales
 
@@ -60,3 +60,19 @@ def test_a_cache_that_cannot_be_written_changes_nothing(tmp_path, function):
     (tmp_path / "file").touch()
     found = StoredTraces(tmp_path / "file" / "traces").call(function, np.linspace(0, 1, 320))
     np.testing.assert_allclose(found, function(np.linspace(0, 1, 320)), rtol=1e-6)
+
+
+@pytest.mark.parametrize("damaged", [b"", bytes(4096)])
+def test_a_damaged_trace_is_replaced(tmp_path, damaged):
+    expected = StoredTraces(tmp_path).call(jnp.exp, X)
+    (file,) = tmp_path.iterdir()
+    file.write_bytes(damaged)
+    np.testing.assert_array_equal(StoredTraces(tmp_path).call(jnp.exp, X), expected)
+    assert file.read_bytes() != damaged
+
+
+def test_nothing_is_kept_of_code_that_changed_after_it_was_imported(monkeypatch):
+    monkeypatch.setattr("binojax.cli.traces.STARTED", np.inf)
+    assert isinstance(cached_executor(), StoredTraces)
+    monkeypatch.setattr("binojax.cli.traces.STARTED", 0)
+    assert not isinstance(cached_executor(), StoredTraces)

@@ -104,7 +104,7 @@ def test_a_fit_gives_up_on_work_far_beyond_its_budget(reference, monkeypatch):
     monkeypatch.setattr("binojax.deconvolution.search._WORK_PER_SWEEP", 10)
     spectrum, model, _ = reference("observable_100")
     hopeless = bj.fit(spectrum, model, [2, 3], tolerance=1e-4)
-    assert not hopeless.converged and hopeless.best.diagnostics["total_sweeps"] < 500
+    assert not hopeless.converged and hopeless.best.diagnostics["total_sweeps"] < 800
     assert bj.fit(spectrum, model, 2).converged
 
 

@@ -7,6 +7,7 @@ import pytest
 from scipy.special import wofz
 
 from binojax.compilation import compiled
+from binojax.model.shapes import Voigt
 from binojax.model.special import arctan, cosine, faddeeva, running_sum
 
 POSITIVE = np.concatenate([np.linspace(0, 12, 601), np.geomspace(1e-9, 1e9, 167)])
@@ -39,13 +40,20 @@ def test_cosine(rounding):
 
 @pytest.mark.parametrize("y", [0.0, 1e-3, 0.3, 2.0, 83.0])
 def test_faddeeva(rounding, y):
-    re, im = compiled(faddeeva)(X, np.full_like(X, y))
-    expected = wofz(X + 1j * y)
-    assert np.abs(re + 1j * np.asarray(im) - expected).max() < 50 * rounding * expected.real.max()
-    assert re.min() >= 0
+    found, expected = compiled(faddeeva)(X, np.full_like(X, y)), wofz(X + 1j * y).real
+    assert np.abs(found - expected).max() < 50 * rounding * expected.max()
+    assert found.min() >= 0
 
-    x, step = np.linspace(-6, 6, 49), 1e-6
-    slopes = jax.vmap(jax.grad(lambda x, y: faddeeva(x, y)[0], (0, 1)), (0, None))(x, y)
-    for slope, way in zip(slopes, (step, 1j * step), strict=True):
-        apart = wofz(x + 1j * y + way) - wofz(x + 1j * y - way)
-        np.testing.assert_allclose(slope, apart.real / (2 * step), atol=1e-8 + 100 * rounding)
+
+@pytest.mark.parametrize("eta", [0.01, 0.5, 0.99, 0.999, 0.9997])
+def test_the_voigt_profile_has_true_slopes_up_to_the_lorentzian(eta):
+    def exact(z, eta):
+        stretch = np.sqrt(np.log(2) / ((1 - 0.5346 * eta) ** 2 - 0.2166 * eta**2))
+        return wofz(stretch * (z + 1j * eta)).real / wofz(1j * stretch * eta).real
+
+    z, step = np.linspace(-6, 6, 49), 1e-6
+    by_z, by_eta = jax.vmap(jax.grad(Voigt().profile, (0, 1)), (0, None))(z, eta)
+    across = exact(z + step, eta) - exact(z - step, eta)
+    np.testing.assert_allclose(by_z, across / (2 * step), atol=1e-4)
+    along = exact(z, eta + step) - exact(z, eta - step)
+    np.testing.assert_allclose(by_eta, along / (2 * step), atol=1e-3)
