@@ -63,6 +63,7 @@ if __name__ == "__main__":
         worst = max(
             np.max(np.abs(samples.mean((0, 1)) - spectrum.truth[key]) / samples.std((0, 1)))
             for key, samples in result.best.samples.items()
+            if key in spectrum.truth
         )
         print(
             f"{name}: {seconds:.2f} CPU s,"

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -41,6 +42,28 @@ def needs_narrow_vectors(traced: Any) -> bool:
     return not _NARROW_ONLY.isdisjoint(_primitives(traced.jaxpr.jaxpr))
 
 
+def _share_of_mappings_used() -> float:
+    """Of the memory mappings that Linux allows a process; 0 on other systems."""
+    try:
+        limit = int(Path("/proc/sys/vm/max_map_count").read_text())
+        return Path("/proc/self/maps").read_bytes().count(b"\n") / limit
+    except OSError:
+        return 0.0
+
+
+_loaded: set[Any] = set()
+
+
+def _make_room_for(signature: Any) -> None:
+    """A CPU program takes up to 2,000 mappings, and XLA aborts the process when they run out,
+    which fits of eight different families would do. Dropped programs are compiled or read anew."""
+    if signature not in _loaded:
+        if _share_of_mappings_used() > 0.5:
+            _loaded.clear()
+            jax.clear_caches()
+        _loaded.add(signature)
+
+
 class Program:
     """A function as a top-level program, tuned for the device at hand."""
 
@@ -53,7 +76,9 @@ class Program:
 
     def jitted(self, *arguments: Any) -> Any:
         """The formulas are static parts of the arguments, so their structure decides."""
-        structure = jax.tree.structure(arguments)
+        leaves, structure = jax.tree.flatten(arguments)
+        shapes = tuple(getattr(leaf, "shape", ()) for leaf in leaves)
+        _make_room_for((self, structure, shapes, jax.enable_x64.value))
         if structure not in self._chosen:
             narrow = needs_narrow_vectors(self._wide.trace(*arguments))
             self._chosen[structure] = self._narrow if narrow else self._wide

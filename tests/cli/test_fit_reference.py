@@ -13,7 +13,7 @@ import binojax as bj
 REFERENCE = Path(__file__).parents[1] / "data" / "binomial"
 
 
-def test_the_pages_command_reproduces_the_fit(binojax):
+def test_the_pages_command_reproduces_the_fit(binojax, monkeypatch):
     scan, model = REFERENCE / "observable_1000.csv", REFERENCE / "observable.toml"
     run = binojax("fit", scan, "--model", model, "--peaks=2:3", "--seed=7", "--out=a b", "--json")
     found = json.loads(run.out)
@@ -23,5 +23,6 @@ def test_the_pages_command_reproduces_the_fit(binojax):
 
     page = Path("a b/report.html").read_text(encoding="utf-8")
     command = html.unescape(re.search('<pre id="command">(.*)</pre>', page)[1])
+    monkeypatch.delattr("jax.export.export")  # a second run traces nothing
     again = json.loads(binojax(*shlex.split(command)[1:], "--json").out)
     assert (again["models"], again["peaks"]) == (found["models"], found["peaks"])
