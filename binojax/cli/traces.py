@@ -21,7 +21,7 @@ import jax
 from jax import export
 
 from binojax.cli import STARTED
-from binojax.compilation import needs_narrow_vectors
+from binojax.compilation import needs_narrow_vectors, on_cpu
 from binojax.deconvolution.jumps import Atlas
 from binojax.deconvolution.pilot import Pilot
 from binojax.deconvolution.posterior import NoiseStart
@@ -56,12 +56,13 @@ def _sources() -> list[Path]:
 
 
 def cached_executor() -> Executor:
-    """One that keeps its traces beside JAX's compilation cache, wherever that is safe."""
+    """One that keeps its traces beside JAX's compilation cache, wherever that is safe.
+    JAX refuses to export some operations of an accelerator, depending on its version."""
     options = jax.config.values
     folder = options["jax_compilation_cache_dir"]
     is_local = folder and "://" not in folder and options["jax_enable_compilation_cache"]
     # After an upgrade under a running command, the files are not the code that was imported.
-    if is_local and all(file.stat().st_ctime < STARTED for file in _sources()):
+    if on_cpu() and is_local and all(file.stat().st_ctime < STARTED for file in _sources()):
         return StoredTraces(Path(folder) / "traces")
     return Executor()
 
@@ -71,7 +72,7 @@ def _surroundings() -> str:
     source = hashlib.sha256(b"".join(file.read_bytes() for file in _sources()))
     settings = sorted(item for item in os.environ.items() if item[0].startswith("JAX_"))
     versions = list(map(version, _TRACED_LIBRARIES))
-    return repr([source.hexdigest(), versions, settings, jax.default_backend()])
+    return repr([source.hexdigest(), versions, settings])
 
 
 class StoredTraces(Executor):
