@@ -140,5 +140,5 @@ class Screen:
         if not (width := coordinates.get("fwhm") or coordinates.get("peak.fwhm")):
             return 0
         place, parameter = width
-        widths = np.resize(parameter.value(trial.position[place]), trial.peaks)
+        widths = np.resize(parameter.value(jax.device_put(trial.position[place])), trial.peaks)
         return int(np.sum(widths > self.problem.forward.axis.half_span))

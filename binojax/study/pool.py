@@ -34,7 +34,10 @@ def in_window(
 def on_this_machine(
     task: Task[Item], items: Iterable[Item], executor: SharedExecutor
 ) -> Finished[Item]:
-    run = in_callers_settings(lambda item: executor.run(task, item))
+    @in_callers_settings
+    def run(item: Item) -> Any:
+        return executor.run(task, item)
+
     pool = ThreadPoolExecutor(executor.width)
     try:
         # Twice the width, so that no core waits while a result is being stored.
