@@ -70,12 +70,12 @@ class Search:
         while True:
             # A lucky estimate must not be what opens a larger, dearer K.
             cautious = {k: one.free_energy + 2 * one.error for k, one in self.standings.items()}
-            has_room = len(self.runs) <= most
-            if (_has_turned(cautious, 0) or not has_room) and self._refine():
+            past_best, has_room = _has_turned(cautious, 0), len(self.runs) <= most
+            if (past_best or not has_room) and self._refine():
                 continue
             found = {k: one.free_energy for k, one in self.standings.items()}
             turned = _has_turned(found, _CLEAR_LOSS)
-            if not has_room or (_has_turned(cautious, 0) and (turned or self._is_hopeless())):
+            if not has_room or (past_best and (turned or self._is_hopeless(self._shortfalls()))):
                 return turned
             self._open([len(self.runs)])
 
@@ -205,14 +205,14 @@ class Search:
                         shortfalls.setdefault(other, 0.0)
         return shortfalls
 
-    def _is_hopeless(self) -> bool:
+    def _is_hopeless(self, shortfalls: dict[int, float]) -> bool:
         """Whether the fit has done a fair amount of work, and needs more than as much again.
         The budget of each K alone would let many large K run for very long, only to fail."""
         cost = {k: run.rungs * self.problem.dimension(k) for k, run in self.runs.items()}
         done = {k: cost[k] * run.sweeps for k, run in self.runs.items()}
         left = sum(
             cost[k] * self.runs[k].sweeps_to_go(shortfall)
-            for k, shortfall in self._shortfalls().items()
+            for k, shortfall in shortfalls.items()
             if self.faults(k)
         )
         on_contenders = sum(work for k, work in done.items() if self.can_win(k))
@@ -220,7 +220,9 @@ class Search:
 
     def _refine(self) -> bool:
         """Extend every run that is needed and has budget left. False if there is none."""
-        shortfalls = {} if self._is_hopeless() else self._shortfalls()
+        shortfalls = self._shortfalls()
+        if self._is_hopeless(shortfalls):
+            return False
         # Once one K has failed for good, the fit cannot converge, and the others need not either.
         lost = any(run.exhausted and self.faults(k) for k, run in self.runs.items())
         pending = [
