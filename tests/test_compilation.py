@@ -15,7 +15,7 @@ WIDE = [
     *(jnp.exp, jnp.exp2, jnp.expm1, jnp.log, jnp.log1p, jnp.sqrt, jnp.cbrt, jax.lax.rsqrt),
     *(jnp.sin, jnp.cos, jnp.tan, jnp.sinh, jnp.cosh, jnp.tanh, jnp.arcsinh, jnp.arctanh),
     *(jax.nn.sigmoid, special.erf, special.erfc, special.erfinv, special.gammaln, special.digamma),
-    *(special.log_ndtr, lambda x: x**x),
+    *(special.log_ndtr, lambda x: x**x, lambda x: special.wofz(x + 0.3j).real),
 ]
 ANGLES = [
     jnp.arctan,
