@@ -15,8 +15,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
+from binojax.backend.linear_algebra import epsilon, log_abs_determinant, unwhiten, whiten
 from binojax.exchange.langevin import Geometry, log_determinant, ridge, step_size
-from binojax.exchange.linear_algebra import epsilon, log_abs_determinant, unwhiten, whiten
 from binojax.exchange.target import LocalGaussian, Position, Scalar, Sweep
 
 _MAX_ITERATIONS = 7

@@ -6,8 +6,8 @@ import optax
 from jax import lax
 from jaxtyping import Array
 
+from binojax.backend.linear_algebra import unwhiten
 from binojax.deconvolution.posterior import Posterior
-from binojax.exchange.linear_algebra import unwhiten
 from binojax.model.parameter import Parameter
 
 _MAX_STEPS = 200

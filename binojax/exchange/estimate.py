@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from binojax.backend.linear_algebra import epsilon
 from binojax.exchange import trips
 from binojax.exchange.bridge import bridge as bennett
 from binojax.exchange.diagnostics import effective_size, normal_scores, split_rhat
-from binojax.exchange.linear_algebra import epsilon
 from binojax.exchange.sampler import State
 from binojax.exchange.target import Target
 from binojax.exchange.thermodynamic import integrate

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, PRNGKeyArray
 
+from binojax.backend.linear_algebra import cholesky, unwhiten, whiten
 from binojax.exchange.joint import Joint
 from binojax.exchange.langevin import Geometry, adapt_step, langevin, open_uniforms
-from binojax.exchange.linear_algebra import cholesky, unwhiten, whiten
 from binojax.exchange.target import Effort, Position, Scalar, Sweep, Target
 
 _LANGEVIN_STEPS = 3

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
-from binojax.exchange.linear_algebra import cholesky, epsilon, unwhiten, whiten
+from binojax.backend.linear_algebra import cholesky, epsilon, unwhiten, whiten
 from binojax.exchange.target import LocalGaussian, Position, Scalar, Sweep
 
 _STEP_JITTER = 1.5  # range of the log step, for regions stiffer than the rung's average

@@ -7,11 +7,11 @@ import pytest
 from numpyro import diagnostics as oracle
 from scipy import signal, stats
 
+from binojax.backend.linear_algebra import epsilon
 from binojax.exchange import trips
 from binojax.exchange.bridge import bridge
 from binojax.exchange.diagnostics import effective_size, normal_scores, split_rhat
 from binojax.exchange.ladder import Ladder, swap
-from binojax.exchange.linear_algebra import epsilon
 from binojax.exchange.reference import TRIES, Offers, Reference, leap
 from binojax.exchange.tally import SAMPLES, SWEEPS_PER_BLOCK, ColdRecord, empty_tally, record
 from binojax.exchange.target import LocalGaussian
