@@ -105,6 +105,11 @@ class Result:
     `choices` says, for each thing that the user left open, what was chosen and why. `pressed`
     names the best fit's parameters that lie against their priors. `settings` are the other
     arguments of the fit, and `faults` the reasons why it did not converge.
+
+    `outliers` are the `x` and `y` of spikes that were left out of `spectrum`. `imperfection` is
+    empty if the shapes were taken as exact. Otherwise its `size` is the allowed error of a shape,
+    as a share of the local line's height, and `exact_peaks` the K that the best exact shape would
+    have given (None if unknown), or a lower bound on it if `exact_is_bound`.
     """
 
     spectrum: Spectrum
@@ -114,6 +119,8 @@ class Result:
     pressed: tuple[str, ...]
     faults: tuple[str, ...]
     settings: dict[str, Any]
+    outliers: tuple[dict[str, float], ...] = ()
+    imperfection: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property
     def converged(self) -> bool:

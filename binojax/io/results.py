@@ -16,11 +16,13 @@ from binojax.io.atomic import atomic_path
 from binojax.model.spectrum import Spectrum
 
 FORMAT = "binojax fit"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _OBSERVED = ("y", "incident", "absorbed", "error", "censored")
 _SPECTRUM_TEXT = ("quantity", "name", "x_label", "y_label", "notes")
-_RESULT_TEXT = ("model", "choices", "pressed", "faults", "settings")
+_RESULT_TEXT = ("model", "choices", "pressed", "faults", "settings", "outliers", "imperfection")
+# What a file of version 1 lacks.
+_VERSION_1_TEXT = {"outliers": "[]", "imperfection": "{}"}
 _FIT_NUMBERS = ("peaks", "free_energy", "free_energy_error", "parameters")
 
 
@@ -142,6 +144,7 @@ def _result(groups: Mapping[str, xr.Dataset]) -> Result:
     if not fits:
         raise ValueError("it holds no fits")
     fits.sort(key=lambda fit: fit.peaks)
-    return Result(
-        spectrum, fits={fit.peaks: fit for fit in fits}, **_from_json(groups["/"], _RESULT_TEXT)
-    )
+    head = groups["/"]
+    if head.attrs["format_version"] == 1:
+        head = head.assign_attrs(_VERSION_1_TEXT)
+    return Result(spectrum, fits={fit.peaks: fit for fit in fits}, **_from_json(head, _RESULT_TEXT))

@@ -13,6 +13,7 @@ from binojax.report.text import chance
 _COLUMNS = 1500
 # A step this many times its neighbours' is an excluded range, which no curve should cross.
 _GAP = 5
+_OUTLIER_ROOM = 0.15
 
 
 def plot(result: Result, peaks: int | None = None) -> Canvas:
@@ -58,6 +59,8 @@ def _draw_data(main: Axes, below: Axes, result: Result, fit: Fit) -> None:
     for side, marker in ((1, "^"), (-1, "v")):
         if (clipped := marks == side).any():
             main.plot(x[clipped], y[clipped], marker, color="firebrick", ms=4, label="censored")
+    if result.outliers:
+        _draw_outliers(main, result)
     main.set_ylabel(short(spectrum.y_label), **LITERAL)
     below.axhspan(-2, 2, color=ANSWER, alpha=0.08, linewidth=0)
     below.plot(x[measured], fit.curves.residual[measured], "o", **dots)  # type: ignore[arg-type]
@@ -65,6 +68,18 @@ def _draw_data(main: Axes, below: Axes, result: Result, fit: Fit) -> None:
     below.set_xlabel(short(spectrum.x_label), **LITERAL)
     below.set_ylabel("residual / sd")
     below.ticklabel_format(axis="x", useOffset=False)
+
+
+def _draw_outliers(axes: Axes, result: Result) -> None:
+    """A spike far beyond the data is drawn just outside their range, lest it flatten the fit."""
+    x, y = (np.array([one[key] for one in result.outliers]) for key in "xy")
+    low, high = result.spectrum.y.min(), result.spectrum.y.max()
+    room = _OUTLIER_ROOM * (high - low)
+    shown = np.clip(y, low - room, high + room)
+    for chosen, label in ((shown == y, "outlier"), (shown != y, "outlier, off scale")):
+        if chosen.any():
+            marker = "x" if label == "outlier" else "X"
+            axes.plot(x[chosen], shown[chosen], marker, color="firebrick", ms=7, label=label)
 
 
 def _draw_fit(axes: Axes, result: Result, fit: Fit) -> None:

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from binojax.deconvolution.result import PEAK_QUANTITIES, Interval, Result
 from binojax.report.canvas import ANSWER, CONTEXT, LITERAL, Canvas, colour, short
-from binojax.report.text import component_label, is_fixed
+from binojax.report.text import component_label, is_fixed, is_spline_coefficient
 
 _ACROSS = 4
 _TRACES = 8
@@ -29,7 +29,11 @@ def _marginals(result: Result) -> list[Marginal]:
             if key in PEAK_QUANTITIES or not is_fixed(interval.mean, interval.sd):
                 chosen = main if key in PEAK_QUANTITIES else further
                 chosen.append((title, drawn, interval, colour(index)))
-    shared = [(name, samples[name], one, ANSWER) for name, one in result.parameters.items()]
+    shared = [
+        (name, samples[name], one, ANSWER)
+        for name, one in result.parameters.items()
+        if not is_spline_coefficient(name)
+    ]
     return [*main, *further, *shared]
 
 

@@ -46,6 +46,8 @@ def record(result: Result, comparison: Comparison | None = None) -> dict[str, An
         "bands": result.bands,
         "parameters": result.parameters,
         "goodness": result.goodness,
+        "imperfection": result.imperfection,
+        "outliers": result.outliers,
         "choices": result.choices,
         "pressed": result.pressed,
         "faults": result.faults,

@@ -8,12 +8,22 @@ import numpy as np
 
 from binojax.deconvolution.compare import Comparison
 from binojax.deconvolution.result import PEAK_QUANTITIES, Interval, Result
-from binojax.report.text import chance, component_label, counted, limits, plain, rounded, with_error
+from binojax.report.text import (
+    chance,
+    component_label,
+    counted,
+    is_spline_coefficient,
+    limits,
+    plain,
+    rounded,
+    with_error,
+)
 
 _TWO_LINES = "mean ± sd, and below it the central 95%"
 _CLEAR_WIN = 3.0
 # Goodness of fit is remarked on beyond this many of its standard errors.
 _REMARKABLE = 4
+_LISTED_OUTLIERS = 12
 
 
 class Section(NamedTuple):
@@ -65,8 +75,12 @@ def _priors(model: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     ]
     for owner, term in terms:
         for name, setting in term.items():
-            if name not in ("shape", "kind", "lines", "degree"):
+            if name in ("shape", "kind", "lines", "degree", "knots"):
+                continue
+            if not is_spline_coefficient(f"{owner}.{name}"):
                 yield plain(f"{owner} {name}"), _prior(setting)
+        if "knots" in term:
+            yield f"{owner} coefficients", f"on {term['knots']} knots; the model file lists them"
 
 
 def _prior(setting: Any) -> str:
@@ -81,7 +95,8 @@ def _prior(setting: Any) -> str:
 def findings(result: Result) -> list[Section]:
     """What came out. A section with nothing to say is left out."""
     sections = [_evidence(result), *_lines(result), _bands(result), _parameters(result)]
-    return [one for one in (*sections, _goodness(result)) if one.rows or one.notes]
+    sections += [_imperfection(result), _outliers(result), _goodness(result)]
+    return [one for one in sections if one.rows or one.notes]
 
 
 def _energy(value: float, error: float) -> str:
@@ -161,8 +176,31 @@ def _parameters(result: Result) -> Section:
     rows = [
         (plain(name), with_error(one.mean, one.sd), limits(one), rounded(one.map, one.sd))
         for name, one in result.parameters.items()
+        if not is_spline_coefficient(name)
     ]
     return Section("Background and noise", ("parameter", "mean ± sd", "95%", "MAP"), rows)
+
+
+def _imperfection(result: Result) -> Section:
+    notes = []
+    if allowed := result.imperfection:
+        notes.append(
+            f"A line may depart from its shape by about {100 * allowed['size']:.2g}% of its height."
+            " The intervals include this."
+        )
+        exact, is_bound = allowed["exact_peaks"], allowed["exact_is_bound"]
+        if exact is not None and exact != result.best_peaks:
+            notes.append(
+                f"Taken as exact, the best shape would give K {'≥' if is_bound else '='} {exact}."
+            )
+    return Section("Imperfect line shapes", notes=notes)
+
+
+def _outliers(result: Result) -> Section:
+    places = [f"{one['x']:.7g}" for one in result.outliers]
+    listed = ", ".join(places[:_LISTED_OUTLIERS]) + ", …" * (len(places) > _LISTED_OUTLIERS)
+    note = f"{counted(len(places), 'point')} left out of the fit, at x = {listed}."
+    return Section("Outliers", notes=[note] * bool(places))
 
 
 def _goodness(result: Result) -> Section:
@@ -176,7 +214,8 @@ def _goodness(result: Result) -> Section:
             "The data scatter more than the model allows, so its intervals are too narrow;"
             " try more peaks, or another shape, background or noise."
         )
-    if correlation > reach:
+    # What an imperfect shape leaves over is smooth, and is allowed for.
+    if correlation > reach and not result.imperfection:
         notes.append(
             "The residuals have structure; try more peaks, another shape or background, or"
             " correlated noise."

@@ -1,6 +1,7 @@
 """Numbers rounded to what is known of them, and users' text made safe to show."""
 
 import math
+import re
 import unicodedata
 
 from binojax.deconvolution.result import Interval
@@ -18,6 +19,11 @@ def plain(text: object) -> str:
 
 def is_fixed(value: float, error: float) -> bool:
     return error <= _FIXED * abs(value)
+
+
+def is_spline_coefficient(name: str) -> bool:
+    """Such as "spline.c3". There are dozens, and none means anything alone."""
+    return bool(re.fullmatch(r"spline\d*\.c\d+", name))
 
 
 def rounded(value: float, error: float) -> str:

@@ -50,6 +50,7 @@ def test_version_1_still_loads(result):
     assert result.spectrum.incident.tolist() == [1000] * 301
     assert result.model["peak"]["height"] == {"dist": "beta", "a": 2, "b": 5}
     assert result.fits[0].samples["center"].shape[-1] == 0
+    assert (result.outliers, result.imperfection) == ((), {})
 
 
 @pytest.mark.parametrize("name", ["peaks_v1.nc", "dips_v1.nc"])
@@ -64,6 +65,8 @@ def test_a_result_comes_back_whole(name, tmp_path):
         spectrum=dataclasses.replace(result.spectrum, name="μ \udcff\0", notes=()),
         choices={"noise": "χ² says so"},
         settings=result.settings | {"seed": 2**64 - 1, "peaks": None},
+        outliers=({"x": 0.6, "y": 1e9},),
+        imperfection={"size": 0.03, "exact_peaks": None, "exact_is_bound": False},
     )
     result.save(tmp_path / "fit.nc")
     assert_equal(bj.load(tmp_path / "fit.nc"), result)
@@ -138,7 +141,7 @@ def in_hdf5(change):
         (lambda path: path.write_bytes(path.read_bytes()[:-100]), "truncated"),
         (lambda path: path.write_bytes(path.read_bytes()[:100]), "truncated"),
         (in_hdf5(lambda file: file.attrs.pop("format")), "not a stored binojax fit"),
-        (in_hdf5(lambda file: file.attrs.create("format_version", 2)), "version 2.*upgrade"),
+        (in_hdf5(lambda file: file.attrs.create("format_version", 3)), "version 3.*upgrade"),
         (in_hdf5(lambda file: file.pop("fits")), "damaged"),
         (in_hdf5(lambda file: file["fits/3"].pop("curves")), "damaged"),
     ],

@@ -95,6 +95,13 @@ def test_the_figure_shows_censoring_and_gaps(dips):
     assert [text.get_text() for text in figure.axes[0].texts] == [NAMED, "1", "2", "3"]
 
 
+def test_the_figure_marks_outliers_and_keeps_its_scale(peaks):
+    figure = replace(peaks, outliers=({"x": 0.6, "y": 0.1}, {"x": 0.9, "y": 50.0})).plot()
+    assert drawn(figure, "outlier").tolist() == [[0.6, 0.1]]
+    assert drawn(figure, "outlier, off scale")[0, 0] == 0.9
+    assert figure.axes[0].get_ylim()[1] < 2 * peaks.spectrum.y.max()
+
+
 def test_the_figure_shows_any_k_that_was_fitted(peaks):
     np.testing.assert_array_equal(drawn(peaks.plot(4), "fit (MAP)")[:, 1], peaks.fits[4].curves.fit)
     with pytest.raises(bj.InputError, match=r"K=7 was not fitted; choose from \[0, 3, 4\]"):

@@ -78,6 +78,29 @@ def test_the_priors_show_options_and_shared_values(peaks):
     assert "uniform(low=1, high=2), shared noise scaling counts noise sigma fixed at 0.5" in text
 
 
+def test_outliers_and_imperfection_are_said(peaks):
+    allowed = {"size": 0.03, "exact_peaks": 5, "exact_is_bound": True}
+    result = replace(peaks, outliers=({"x": 0.61, "y": 9.0},), imperfection=allowed)
+    text = str(result.summary())
+    for part in ("about 3% of its height", "K ≥ 5", "1 point left out of the fit, at x = 0.61."):
+        assert part in text
+    found = record(result)
+    assert (found["outliers"], found["imperfection"]) == ([{"x": 0.61, "y": 9.0}], allowed)
+    assert "structure" not in str(replace(result, fits={0: peaks.fits[0]}).summary())
+
+
+def test_a_splines_coefficients_take_one_row(peaks):
+    def splined(values):
+        return values | dict.fromkeys(("spline.level", "spline.c1"), values["constant.level"])
+
+    fit = replace(peaks.best, samples=splined(peaks.best.samples), map=splined(peaks.best.map))
+    model = peaks.model | {"background": [{"kind": "spline", "knots": 8, "level": 1, "c1": 2}]}
+    text = str(replace(peaks, fits={3: fit}, model=model).summary())
+    assert "spline.level" in text
+    assert "on 8 knots" in text
+    assert "c1" not in text
+
+
 def test_labels_stay_text(dips):
     summary = replace(dips, spectrum=replace(dips.spectrum, name="[/b]\x1b[2J")).summary()
     assert NAMED in str(summary)
