@@ -8,6 +8,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array
 
+from binojax.deconvolution.identity import matched
 from binojax.deconvolution.polish import polish
 from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.result import Curves, Fit
@@ -103,7 +104,7 @@ def summarise(search: Search, peaks: int) -> Fit:
     curves = Curves(*(np.asarray(one[..., : len(problem.spectrum)], np.float64) for one in curves))
     own = run.estimate._asdict()
     del own["free_energy"], own["error"]
-    return Fit(
+    fit = Fit(
         peaks=peaks,
         free_energy=standing.free_energy + problem.constant,
         free_energy_error=standing.error,
@@ -122,3 +123,4 @@ def summarise(search: Search, peaks: int) -> Fit:
             components=curves.components[: len(problem.forward.components) + peaks]
         ),
     )
+    return matched(fit)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from binojax.deconvolution.fit import fit
+from binojax.deconvolution.identity import labelled_like
 from binojax.deconvolution.result import Fit, Interval, Result
 from binojax.errors import InputError
 from binojax.execution import Executor
@@ -47,7 +48,8 @@ def rehearse(study: Study) -> None:
 
 
 def _estimates(found: Fit, truth: Mapping[str, Any]) -> Iterator[list[Any]]:
-    """Rows of `statistics.Estimate`. Peaks are matched by rising centre."""
+    """Rows of `statistics.Estimate`. The true peaks are labelled as one more sample would be."""
+    truth = labelled_like(found, truth)
     for name in sorted(truth.keys() & found.samples.keys()):
         for index in np.ndindex(np.shape(truth[name])):
             draws, true = found.samples[name][(..., *index)], float(np.array(truth[name])[index])
