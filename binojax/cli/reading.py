@@ -15,7 +15,7 @@ def _option(flag: str, metavar: str | None, text: str) -> Any:
     )
 
 
-X = Annotated[str | None, _option("--x", "COL", "Column of x: a name, or a number from 1.")]
+X = Annotated[str | None, _option("--x", "COL", "Column of x: name, number from 1, or none.")]
 Y = Annotated[str | None, _option("--y", "COL", "Column of the signal.")]
 Error = Annotated[str | None, _option("--error", "COL", "Column of y's sd, or none.")]
 Incident = Annotated[str | None, _option("--incident", "COL", "Column of incident counts, or i0.")]
@@ -26,7 +26,7 @@ Transmitted = Annotated[
 SpectrumName = Annotated[
     str | None, _option("--spectrum", "NAME", "Which of several spectra: a name, or a number.")
 ]
-Dataset = Annotated[str | None, _option("--dataset", "PATH", "HDF5 dataset or group, or sheet.")]
+Dataset = Annotated[str | None, _option("--dataset", "PATH", "HDF5 path, sheet or OPUS block.")]
 Window = Annotated[str | None, _option("--window", "LO:HI", "Keep this range of x, with its ends.")]
 Exclude = Annotated[
     list[str] | None, _option("--exclude", "LO:HI", "Leave out this range of x. Repeatable.")

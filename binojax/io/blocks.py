@@ -4,11 +4,14 @@ import re
 
 import numpy as np
 
+from binojax.errors import InputError
 from binojax.io.grid import Grid
 from binojax.io.names import is_unit, role_of
 
 # Fewer rows of numbers than this, beside a longer table, are part of its header or footer.
 _FEWEST_ROWS = 5
+# The bare numbers that may stand between a count and the column that it counts.
+_MOST_SETTINGS = 10
 
 
 def find_blocks(grid: Grid) -> list[np.ndarray]:
@@ -98,6 +101,7 @@ def _trim(grid: Grid, block: np.ndarray) -> np.ndarray:
     if len(block) > 2:
         is_title[0] |= is_odd[0] and extents[0] > widths[1:].max()
         is_title[0] |= _numbers_the_columns(grid.values[block[:3], : extents[0]])
+        is_title[0] |= _states_the_size(grid, block)
     is_title[_FEWEST_ROWS:] = False
     return block[
         is_title.argmin() : max(len(block) - is_prose[::-1].argmin(), is_title.argmin() + 1)
@@ -105,11 +109,47 @@ def _trim(grid: Grid, block: np.ndarray) -> np.ndarray:
 
 
 def _numbers_the_columns(first_rows: np.ndarray) -> bool:
-    """Whether the first row is pandas' "0,1,2" for unnamed columns: no axis would step so."""
+    """Whether the first row is pandas' "0,1,2" or ",20,30,40": no point would look so."""
+    if np.isnan(first_rows[0, 0]) and not np.isnan(first_rows[1:, 0]).any():
+        return first_rows.shape[1] > 3 and is_monotonic(first_rows[0])
     if first_rows.shape[1] < 2 or first_rows[0].tolist() != list(range(first_rows.shape[1])):
         return False
     first, second = first_rows[1:, 0].tolist()
     return first != second and not 0 < first / (second - first) < 10
+
+
+def _states_the_size(grid: Grid, block: np.ndarray) -> bool:
+    """Whether the first row counts the rest, as "20,2" does. Refuses a count that is wrong."""
+    first = grid.values[block[0], : grid.extents[block[0]]]
+    rows, width = len(block) - 1, grid.extents[block[1]]
+    if rows < _FEWEST_ROWS or not np.isfinite(first).all() or (first % 1).any():
+        return False
+    column = grid.values[block[1:], 0]
+    place = f"{grid.row_word} {block[0] + 1}"
+    if width == 1:
+        # Counts may equal their number by chance, but are then like the values after them.
+        near = column[_MOST_SETTINGS:][:20] if rows > 2 * _MOST_SETTINGS else column
+        if len(first) > 1 or not abs(first[0] - np.median(near)) > 2 * np.ptp(near):
+            return False
+        if _MOST_SETTINGS < first[0] < rows <= first[0] + _MOST_SETTINGS:
+            raise InputError(
+                f"{place} seems to count {first[0]:.0f} values, but {rows} numbers follow;"
+                " delete it and the other numbers of the header, or export two columns"
+            )
+        return bool(first[0] == rows)
+    (second, third), is_ordered = column[:2].tolist(), is_monotonic(column)
+    if len(first) < 2 or (
+        second != third and 0 < (second - float(first[0])) / (third - second) < 3
+    ):
+        return False
+    if sorted(first[:2]) == sorted([rows, width]) or (is_ordered and first[0] == rows):
+        return True
+    if is_ordered and first[0] >= _FEWEST_ROWS and first[1] == width and not first[2:].any():
+        raise InputError(
+            f"{place} seems to give the table's size, {first[0]:.0f} rows of {width} columns, but"
+            f" {rows} rows follow; export it again, or delete it if no rows are missing"
+        )
+    return False
 
 
 def _with_damaged_rows(grid: Grid, block: np.ndarray) -> np.ndarray:

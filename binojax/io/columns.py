@@ -35,11 +35,11 @@ class Layout:
 
 def find_layouts(table: Table, asked: Mapping[str, Column]) -> list[Layout]:
     """The spectra of `table`, left to right. `asked` holds the columns that the user named."""
-    no_errors = str(asked.get("error", "")).lower() == "none"
+    declined = [role for role in ("x", "error") if str(asked.get(role, "")).lower() == "none"]
     given = {
         role: _find_column(table, column, role)
         for role, column in asked.items()
-        if not (role == "error" and no_errors)
+        if role not in declined
     }
     if len(set(given.values())) < len(given):
         raise InputError(f"one column is given two roles among {', '.join(given)}; name others")
@@ -53,9 +53,15 @@ def find_layouts(table: Table, asked: Mapping[str, Column]) -> list[Layout]:
         if 5 * numbers[column] > filled[column]
         or (role in ("x", "transmittance", *_SIGNALS) and filled[column])
     }
+    roles = {column: role for column, role in roles.items() if column not in table.coordinates}
     roles.update({column: "" for column in given.values()})
     free = {column: role for column, role in roles.items() if column not in given.values()}
     axes = [given["x"]] if "x" in given else _find_axes(table, free, given)
+    axes = [] if "x" in declined else axes
+    # The other columns that the user names may leave a sound axis, or none.
+    is_settled = given and all(is_monotonic(table.values[:, axis]) for axis in axes)
+    if table.doubt and "x" not in asked and not is_settled:
+        raise InputError(table.doubt)
     taken = set(axes)
     free = {column: role for column, role in free.items() if column not in taken}
 
@@ -64,17 +70,20 @@ def find_layouts(table: Table, asked: Mapping[str, Column]) -> list[Layout]:
         raise InputError(
             f"no column holds a signal among {_list_columns(table)}; check the file, or give --y"
         )
-    if not axes and "x" not in table.roles and not given:
-        _refuse_unread_axis(table, roles)
+    if not axes and table.axes is None and not asked:
+        _refuse_unread_axis(table, [*roles, *table.coordinates])
     several = sum(role in ("", "y", "transmittance") for role in free.values()) + ("y" in given) > 1
     layouts = []
     for columns in signals:
         signal = Layout(table, columns).signal
         if axes:
             columns["x"] = axes[max(bisect(axes, signal) - 1, 0)]
-        for role in ("censored",) if no_errors else ("error", "censored"):
-            column = given.get(role, table.roles.get(role))
-            if column is None:
+        for role in ("censored",) if "error" in declined else ("error", "censored"):
+            if role in given:
+                column = given.get(role)
+            elif role == "error" and table.errors is not None:
+                column = table.errors.get(signal) if "y" in columns else None
+            else:
                 column = _companion(table, free, role, signal, alone=len(signals) == 1)
             if column is not None:
                 columns[role] = column
@@ -135,8 +144,8 @@ def _find_column(table: Table, wanted: Column, role: str) -> int:
 
 def _find_axes(table: Table, free: Mapping[int, str], given: Mapping[str, int]) -> list[int]:
     """The x columns: none for a lone signal, several for spectra side by side."""
-    if "x" in table.roles:
-        return [] if (stated := table.roles["x"]) is None else [stated]
+    if table.axes is not None:
+        return list(table.axes)
     if len(free) + any(role in given for role in _SIGNALS) < 2:
         return []
 
@@ -181,8 +190,8 @@ def _find_signals(
     chosen = {role: given[role] for role in (*_SIGNALS, "incident") if role in given}
     if "y" in chosen:
         return [chosen]
-    if not chosen and (stated := table.roles.get("y")) is not None:
-        return [{"y": stated}]
+    if not chosen and table.signals:
+        return [{"y": column} for column in table.signals if column not in given.values()]
     incident = chosen.pop("incident", named("incident"))
     if chosen and incident is None:
         raise InputError(f"--{next(iter(chosen))} needs the incident column too; give --incident")
@@ -201,7 +210,7 @@ def _find_signals(
     others = [
         column
         for column, role in free.items()
-        if role not in ("x", "x error", "error", "censored", "counter", "incident")
+        if role not in ("x", "x error", "error", "censored", "counter", "incident", "reference")
         and not (column == 0 and len(free) > 1 and _counts_rows(table, 0))
     ]
     # Names can mislead ("sigma" is a cross section too), but an axis or a beam is no signal.
@@ -218,12 +227,19 @@ def _companion(
 ) -> int | None:
     """The column of errors or censoring marks that belongs to a signal."""
     nearby = []
+    if role == "error":
+        nearby += [c for c in table.own_errors.get(signal, ()) if c in free]
     for column in range(signal + 1, signal + 4):
         if free.get(column) not in ("error", "x error", "censored", "incident"):
             break
         nearby.append(column)
     if alone and not any(c != signal and free[c] in ("", "y", "transmittance") for c in free):
         nearby += [column for column in free if column != signal]
+    if role == "error":
+        # The errors of one beam or detector are not those of another, nor of their ratio.
+        is_beam = free.get(signal) in ("absorbed", "transmitted", "itrans")
+        owned = [own for c, own in table.own_errors.items() if c != signal or is_beam]
+        nearby = [c for c in nearby if not any(c in own for own in owned)]
     # An error in percent of the signal is not a standard deviation.
     is_percent = "%" in table.names[signal]
     return next(
@@ -231,7 +247,7 @@ def _companion(
     )
 
 
-def _refuse_unread_axis(table: Table, numeric: Mapping[int, str]) -> None:
+def _refuse_unread_axis(table: Table, numeric: list[int]) -> None:
     """Cells such as "400 nm" are text, and the row index must not take their place unasked."""
     for column in range(len(table.names)):
         cell = table.cell(0, column) if table.cell and column not in numeric else ""

@@ -5,43 +5,20 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import zip_longest
-from pathlib import Path
 
-import chardet
 import numpy as np
 
 from binojax.errors import InputError
-from binojax.io.grid import Grid, empty_cells, parse_number, parse_rows, require_cells
-from binojax.model.spectrum import MAX_POINTS
+from binojax.io.grid import MAX_CELLS, Grid, empty_cells, parse_number, parse_rows, require_cells
 
-MAX_BYTES = 256 * 2**20
-# Room for a header, and for an empty line after every row.
-MAX_LINES = 2 * MAX_POINTS + 10_000
 SEPARATORS = {"tab": "\t", ";": ";", ",": ",", "|": "|", "space": " "}
-COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%(?![TR]\b)|//|!)")
+# TOPAS starts a comment with an apostrophe, which elsewhere quotes a name or a number.
+COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%(?![TR]\b)|//|!|'(?![-+.\d]|\S.*'))")
 
-# Spectra hold too few letters to tell a hundred code pages apart.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp932"]
 _SAMPLED_LINES = 300
 _SAMPLED_CHARACTERS = 1000
 _CHUNK_LINES = 512
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
-
-
-def read_lines(path: Path) -> list[str]:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"the file is over the limit of {MAX_BYTES >> 20} MiB; cut or bin it")
-    data = path.read_bytes()
-    encoding = chardet.detect(data, include_encodings=_ENCODINGS)["encoding"]
-    text = data.decode(encoding or "utf-8", "replace")
-    # DOS programs end a file with Ctrl-Z, and some instruments pad it with zeros.
-    text = text.rstrip("\x1a\0").replace("\ufeff", "")
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"line {line} holds a zero byte, as in a binary file; export it as text")
-    if max(text.count("\n"), text.count("\r") // 2) > MAX_LINES:
-        raise InputError(f"the file has more rows than the limit of {MAX_POINTS:,}; cut or bin it")
-    return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
 
 
 def split_cells(line: str, separator: str) -> list[str]:
@@ -71,7 +48,12 @@ def text_grid(
 
     chunks, count = [], 0
     for start in range(0, len(lines), _CHUNK_LINES):
-        chunks.append(_parse_chunk(lines[start : start + _CHUNK_LINES], between, mark))
+        chunk = lines[start : start + _CHUNK_LINES]
+        if sum(map(len, chunk)) > MAX_CELLS:
+            require_cells(
+                count + sum(len(line.split(between.strip(" ") or None)) for line in chunk)
+            )
+        chunks.append(_parse_chunk(chunk, between, mark))
         count += chunks[-1][0].size
         require_cells(count)
     values, is_text = empty_cells(len(lines), max(chunk[0].shape[1] for chunk in chunks))

@@ -3,13 +3,22 @@
 import re
 
 from binojax.io.delimited import COMMENT, SEPARATORS, split_cells
-from binojax.io.grid import Grid
-from binojax.io.names import is_unit, role_of, with_unit
+from binojax.io.grid import Grid, parse_number
+from binojax.io.names import is_quantity, is_unit, role_of, with_unit
 
 _MOST_HEADER_ROWS = 4
-_XDI_COLUMN = re.compile(r"\s*#\s*column\.(\d+)\s*:\s*(\S+)\s*(\S*)", re.IGNORECASE)
 # Comment marks, and leads such as SPEC's "#L" and NIST's "Data:", which name no column.
-_LEAD = re.compile(r"\s*(#L\s|#+|%(?![TR]\b)|//|!)?\s*((data|columns?|fields|labels)\s*:)?", re.I)
+_LEAD = re.compile(
+    r"\s*((?P<spec>#L\s)|#+|%(?![TR]\b)|//|!|'(?!\S.*'))?"
+    r"\s*((data|(?P<word>columns?|fields|(column ?)?(labels|names)))\s*:)?",
+    re.IGNORECASE,
+)
+_SETTING = re.compile(r"[^:=]*[:=]")
+_PROSE = re.compile(
+    r".*=.*|vs\.?|versus|against|of|the|in|at|on|for|from|to|with|and|by|is|are|was|as"
+    r"|spectrum|spectra|data|axis|range|step|mode|calibrat\w+|correct\w+|measure\w+|resolution",
+    re.IGNORECASE,
+)
 _WORD_WITH_UNIT = re.compile(r"\S+(?:\s+(?:\([^()]*\)|\[[^\[\]]*\]))?")
 
 
@@ -20,18 +29,48 @@ def read_header(grid: Grid, above: range, width: int) -> tuple[list[str], list[s
         if not re.search(r"\w", grid.line(row)):
             continue
         cells = _header_cells(grid, row, width)
+        # Samples may be named by numbers in a row of titles, but the first column is not.
+        if cells is not None and (
+            not _names_columns(grid, row, cells) or (not rows and grid.is_value[row, 0])
+        ):
+            cells = None
         if cells is None and (rows or not _is_remark(grid, row)):
             break
         if cells is not None and cells not in rows:
             rows.insert(0, cells)
         if len(rows) == _MOST_HEADER_ROWS:
             break
-    names, titles = _names_and_titles(rows, width)
-    for row in above:
-        declared = _XDI_COLUMN.match(grid.line(row))
-        if declared and 1 <= int(declared[1]) <= width:
-            names[int(declared[1]) - 1] = with_unit(declared[2], declared[3].strip("|"))
-    return names, titles
+    return _names_and_titles(rows, width)
+
+
+def _names_columns(grid: Grid, row: int, cells: list[str]) -> bool:
+    """Whether a row is a header, and not a setting or a remark with as many words as columns."""
+    line = grid.line(row)
+    lead = _LEAD.match(line)
+    if lead and (lead["spec"] or lead["word"]):
+        return True
+    if 0 < sum(bool(_SETTING.fullmatch(cell)) for cell in cells) < len(cells):
+        return False
+    is_comment = bool(COMMENT.match(line))
+    if not is_comment and grid.keeps_empty_cells:
+        return True
+    names = [cell.lstrip("#") for cell in cells]
+    is_delimited = bool(re.search(r"[,;|]\S|\S\t|\S\s{2,}\S", line[lead.end() if lead else 0 :]))
+    if not is_delimited and any(map(_PROSE.fullmatch, names)):
+        return False
+    if not is_comment:
+        return True
+    roles, known = [role_of(name) for name in names], [is_quantity(name) for name in names]
+    has_axis_first = known[0] and roles[0] in ("x", "counter", "")
+    if any(parse_number(name, ".") is not None for name in names):
+        return has_axis_first and is_delimited and len(names) > 2
+    return (
+        has_axis_first
+        or all(known)
+        or (len(names) > 2 and 2 * sum(known) > len(names) and ("x" in roles or not known[0]))
+        # Names that settle no role can do no harm.
+        or (is_delimited and (not any(roles) or ("x" in roles and len(names) > 2)))
+    )
 
 
 def _is_remark(grid: Grid, row: int) -> bool:
@@ -87,4 +126,6 @@ def _names_and_titles(rows: list[list[str]], width: int) -> tuple[list[str], lis
 
     names = max(reversed(rows), key=merit)
     titles = next((row for row in reversed(rows) if row is not names), blank)
+    # Renishaw puts a comment mark before every name.
+    names = [re.sub(r"^#(?=[^\W\d])", "", name) for name in names]
     return [with_unit(name, unit) for name, unit in zip(names, units, strict=True)], titles

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from binojax.errors import InputError
-from binojax.io.formats import file_tables
+from binojax.io.files import file_tables
+from binojax.io.matrix import read_matrix
 from binojax.io.spectra import read, read_all
-from binojax.io.table import naming, read_matrix
+from binojax.io.table import naming
 from binojax.maxent import checks, kernels
 from binojax.model.spectrum import Spectrum
 

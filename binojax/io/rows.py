@@ -10,6 +10,9 @@ from binojax.io.columns import Layout, abridge
 from binojax.io.table import excerpt
 from binojax.model.spectrum import Fault
 
+# More bad rows than both of these show a layout that was misjudged, and not damage.
+_FEW_ROWS, _FEW_SHARE = 2, 0.1
+
 
 def own_rows(layout: Layout, notes: list[str]) -> np.ndarray:
     """Without the rows that only a longer spectrum beside this one fills."""
@@ -70,11 +73,31 @@ def bad_rows(
     else:
         cause = "the row has more or fewer cells than the others"
     others = f" ({bad.sum() - 1} more rows are bad)" if bad.sum() > 1 else ""
-    hint = "; for intensities that are not counts give --log-ratio" if "itrans >" in cause else ""
-    raise InputError(
-        f"{table.place(row)}: {cause}{others}; correct it, or leave it out with --window,"
-        f" --exclude or --skip-bad-rows{hint}"
-    )
+    is_number = bool(role) and np.isfinite(table.values[row, layout.columns[role]])
+    remedy = _remedy_for_value(layout, role, cause) if is_number else ""
+    if not remedy and bad.sum() > max(_FEW_ROWS, _FEW_SHARE * len(rows)):
+        remedy = (
+            "with so many, this may be no plain table or the wrong column: name the columns with"
+            " --x and --y, keep the measured range with --window, or export two columns"
+        )
+    remedy = remedy or "correct it, or leave it out with --window, --exclude or --skip-bad-rows"
+    raise InputError(f"{table.place(row)}: {cause}{others}; {remedy}")
+
+
+def _remedy_for_value(layout: Layout, role: str, cause: str) -> str:
+    """For values that noise gives sound rows. Leaving those out would bias the fit."""
+    if role == "error":
+        return "give --error none to estimate the noise from the data"
+    if role == "transmitted" and "exceeds" in cause:
+        return (
+            "if incident was measured on its own, as an open beam or a monitor, give --log-ratio;"
+            " otherwise correct the value"
+        )
+    if role in ("absorbed", "transmitted"):
+        ratio = f"--y {layout.signal + 1} --incident {layout.columns['incident'] + 1}"
+        dips = " with --dips" if role == "transmitted" else ""
+        return f"correct it, or if it is noise fit the plain ratio: {ratio}{dips}"
+    return ""
 
 
 def describe_order(x: np.ndarray) -> list[str]:

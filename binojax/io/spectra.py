@@ -12,7 +12,7 @@ from binojax.io.arrays import array_table
 from binojax.io.clipping import Clip
 from binojax.io.columns import Column, Layout, abridge, find_layouts, match_names
 from binojax.io.conversion import Transmittance, Treatment, to_spectrum
-from binojax.io.formats import file_tables
+from binojax.io.files import file_tables
 from binojax.io.names import role_of
 from binojax.io.table import Table, excerpt, naming
 from binojax.model.spectrum import Range, Spectrum, ordered_bounds
@@ -50,9 +50,9 @@ def read(
 
     Keywords:
         x, y, error, incident, absorbed, transmitted: columns, by name or 1-based number.
-            `error="none"` ignores a column of errors.
+            `x="none"` takes the row index, and `error="none"` ignores a column of errors.
         spectrum: which of several spectra, by name or 1-based number.
-        dataset: an HDF5 dataset or group, or a worksheet.
+        dataset: an HDF5 dataset or group, a worksheet, or a block of an OPUS file.
         window, exclude: the range `(lo, hi)` of x to keep, and a list of ranges to leave out.
         clip: an instrument's limits `(lo, hi)`, or its upper limit. True (the default) finds
             them, and False takes every value as measured.
@@ -146,7 +146,7 @@ def _pick(layouts: list[Layout], wanted: Column | None, window: Range | None) ->
     everything = list(range(len(layouts)))
     found = [i for i in everything if _reaches(layouts[i], window)] or everything
     tables: list[Table] = [layouts[i].table for i in found]
-    if tables[0] is not tables[-1]:
+    if tables[0] is not tables[-1] and not all(table.is_part for table in tables):
         raise InputError(
             f"there are {len(layouts)} spectra, in separate tables;"
             f" pick one with --spectrum: {_listing(layouts)}"

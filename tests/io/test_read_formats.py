@@ -5,7 +5,9 @@ from itertools import groupby
 import h5py
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
+import xlwt
 
 from binojax.errors import InputError
 from binojax.io.spectra import read, read_all
@@ -86,6 +88,8 @@ def test_jcamp_differences_and_repeats_decode_exactly(tmp_path, seed):
         ("1A0%TK\n4A3Kj7", "line 11: the check value 13"),
         ("1 1 2 3 ? 5 6", "line 10: y"),
         ("1 1 2 3 * 5 6", "cannot decode"),
+        ("4 4 5 6\n1 1 2 3", "line 10 starts at x = 4, but .* put it at 1"),
+        ("1A0%TK\n9A2Kj7\n6c", "line 11 starts at x = 9"),
     ],
 )
 def test_damaged_jcamp_is_refused(tmp_path, table, message):
@@ -154,6 +158,19 @@ def test_workbook(tmp_path):
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(InputError, match="cannot open it as a workbook"):
         read(path)
+
+
+def test_ods_and_xls(tmp_path):
+    rows = [("Energy", "Counts"), (1, 5), (2, 9.5)]
+    pd.DataFrame(rows).to_excel(tmp_path / "a.ods", header=False, index=False)
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("run")
+    for (row, column), cell in np.ndenumerate(np.array(rows, object)):
+        sheet.write(row, column, cell)
+    book.save(tmp_path / "a.xls")
+    for name in ("a.ods", "a.xls"):
+        spectrum = read(tmp_path / name)
+        assert (spectrum.x_label, spectrum.y.tolist()) == ("Energy", [5, 9.5])
 
 
 def test_nexus_and_plain_hdf5(tmp_path):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from binojax.errors import InputError
-from binojax.io import delimited
+from binojax.io import text as text_files
+from binojax.io.matrix import read_matrix
 from binojax.io.spectra import read, read_all
-from binojax.io.table import read_matrix
 
 X = 995.5 + 0.5 * np.arange(20)
 Y = np.random.default_rng(0).normal(0, 1500, 20).round(2)
@@ -21,15 +21,6 @@ def with_line(text, number, line):
     lines = text.splitlines()
     lines[number - 1] = line
     return "\n".join(lines)
-
-
-@pytest.fixture
-def file(tmp_path):
-    def write(text, encoding="utf-8"):
-        (tmp_path / "scan.txt").write_bytes(text.encode(encoding))
-        return tmp_path / "scan.txt"
-
-    return write
 
 
 SWAP_MARKS = str.maketrans(",.", ".,")
@@ -92,7 +83,9 @@ def test_saved_forms_give_the_same_data(file, form):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 def test_encodings_and_a_row_of_units(file, encoding):
-    spectrum = read(file("Probe 3\nWellenlänge;Signal\nµm;a.u.\n" + rows("{x};{y}"), encoding))
+    spectrum = read(
+        file("Probe 3\nWellenlänge;Signal\nµm;a.u.\n" + rows("{x};{y}"), encoding=encoding)
+    )
     assert (spectrum.x_label, spectrum.y_label) == ("Wellenlänge (µm)", "Signal (a.u.)")
     np.testing.assert_array_equal(spectrum.y, Y)
 
@@ -235,7 +228,7 @@ def test_unreadable_paths_and_sizes(file, tmp_path, monkeypatch):
         read(tmp_path / "none.csv")
     with pytest.raises(InputError, match="folder"):
         read(tmp_path)
-    monkeypatch.setattr(delimited, "MAX_LINES", 10)
+    monkeypatch.setattr(text_files, "MAX_LINES", 10)
     with pytest.raises(InputError, match="more rows than the limit"):
         read(file(rows()))
 

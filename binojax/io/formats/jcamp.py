@@ -12,6 +12,7 @@ import numpy as np
 from binojax.errors import InputError
 from binojax.io.grid import parse_number, require_cells
 from binojax.io.table import Table, excerpt
+from binojax.io.text import Text
 from binojax.model.spectrum import require_size
 
 _Lines = list[tuple[int, str]]
@@ -54,11 +55,13 @@ class _Block:
         return value
 
 
-def jcamp_tables(lines: list[str]) -> list[Table]:
+def jcamp_tables(text: Text) -> list[Table]:
+    if not text.first.startswith(("##", "$$")):
+        return []
     blocks: list[_Block] = []
     labels: dict[str, str] = {}
     block = None
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(text.lines, 1):
         line = line.partition("$$")[0].strip()
         if line.startswith("##"):
             label, _, value = line[2:].partition("=")
@@ -86,7 +89,8 @@ def _table(block: _Block) -> Table:
         np.column_stack([x, np.array(y) * block.number("YFACTOR", 1)]),
         [block.labels.get("XUNITS", "").lower(), block.labels.get("YUNITS", "").lower()],
         name=name,
-        roles={"x": 0, "y": 1},
+        axes=[0],
+        signals=[1],
         place=lambda row: f"line {places[row]}",
     )
 
@@ -146,9 +150,13 @@ def _even_points(block: _Block, lines: _Lines) -> _Points:
     tokens = _TOKEN if is_compressed else _PLAIN_TOKEN
     y: list[float] = []
     places: list[int] = []
+    starts: list[tuple[int, str, int]] = []
     ends_in_difference = False
     for number, line in lines:
-        values, is_difference = _ordinates(tokens.findall(line)[1:], number, points + 1 - len(y))
+        written = tokens.findall(line)
+        values, is_difference = _ordinates(written[1:], number, points + 1 - len(y))
+        if values:
+            starts.append((number, written[0], len(y) - ends_in_difference))
         if ends_in_difference and values:
             check = values.pop(0)
             # Some programs close the table with a check value of zero.
@@ -161,7 +169,37 @@ def _even_points(block: _Block, lines: _Lines) -> _Points:
         ends_in_difference = is_difference
         y += values
         places += [number] * len(values)
-    return np.linspace(block.number("FIRSTX"), block.number("LASTX"), points), y, places
+    x = np.linspace(block.number("FIRSTX"), block.number("LASTX"), points)
+    if len(y) == points > 1:
+        _check_abscissas(block, x, starts)
+    return x, y, places
+
+
+def _check_abscissas(block: _Block, x: np.ndarray, starts: list[tuple[int, str, int]]) -> None:
+    """Each line, given as its number, its x and its first point, must start where it says."""
+    factor = block.number("XFACTOR", 1)
+    # Programs round the factor, and some write the x of the point after the check value.
+    factor_error = 0 if factor == 1 else _last_digit(block.labels.get("XFACTOR", "1"))
+    slack = 1.5 * abs(x[1] - x[0])
+    for line, token, point in starts:
+        written = parse_number(token, ".")
+        if written is None:
+            raise InputError(f"line {line}: {excerpt(token)} is not an x; export the file again")
+        miss = abs(written * factor - x[point]) - slack
+        if miss > 0 and miss > _last_digit(token) * abs(factor) + min(
+            factor_error * abs(written), 1e-3 * abs(x[point])
+        ):
+            raise InputError(
+                f"line {line} starts at x = {written * factor:.10g}, but FIRSTX, LASTX and NPOINTS"
+                f" put it at {x[point]:.10g}; the steps are uneven or the file is damaged,"
+                " so export it again, as x,y pairs"
+            )
+
+
+def _last_digit(number: str) -> float:
+    """What a unit in the last written digit is worth."""
+    digits, _, exponent = number.replace(",", ".").lower().replace("d", "e").partition("e")
+    return float(f"1e{int(exponent or 0) - len(digits.partition('.')[2])}")
 
 
 def _ordinates(tokens: list[str], line: int, room: int) -> tuple[list[float], bool]:

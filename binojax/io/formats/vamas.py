@@ -6,6 +6,7 @@ from binojax.errors import InputError
 from binojax.io.grid import parse_number
 from binojax.io.names import with_unit
 from binojax.io.table import Table, excerpt
+from binojax.io.text import Text
 
 _SPECTRAL_MODES = ("NORM", "SDP", "MAP", "MAPDP")
 _ION_TECHNIQUES = ("FABMS", "ISS", "SIMS", "SNMS")
@@ -58,8 +59,10 @@ def _number(text: str) -> float:
     return np.inf if value is None or value >= 1e37 else value
 
 
-def vamas_tables(text: list[str]) -> list[Table]:
-    lines = _Lines(text)
+def vamas_tables(text: Text) -> list[Table]:
+    if "SURFACE CHEMICAL ANALYSIS STANDARD" not in " ".join(text.first.upper().split()):
+        return []
+    lines = _Lines(text.lines)
     lines.take(5)  # format, institution, instrument, operator, experiment
     lines.take(lines.count("comment lines"))
     mode = lines.text().upper()
@@ -128,7 +131,8 @@ def _block(lines: _Lines, mode: str, regular: bool, variables: int, future: int)
         values,
         names,
         name=name,
-        roles={"x": 0, "y": 1},
+        axes=[0],
+        signals=[1],
         notes=notes,
         place=lambda row: f"line {first_line + row * width + (not regular)}",
     )

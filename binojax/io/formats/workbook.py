@@ -3,19 +3,29 @@
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook
 
 from binojax.errors import InputError
+from binojax.io.archives import unpacked_size
 from binojax.io.delimited import COMMENT, find_decimal
 from binojax.io.grid import Grid, empty_cells, parse_rows, require_cells
-from binojax.io.table import Table, excerpt, grid_tables
+from binojax.io.table import Table, excerpt
+from binojax.io.tabulate import grid_tables
+
+MAX_UNPACKED_BYTES = 2**30
 
 
 def workbook_tables(path: Path, decimal: str | None) -> list[Table]:
     tables = []
     try:
+        if unpacked_size(path) > MAX_UNPACKED_BYTES:
+            raise InputError(
+                f"unpacked, the workbook is over the limit of {MAX_UNPACKED_BYTES >> 30} GiB;"
+                " save the columns of interest in a file of their own"
+            )
         with (
             path.open("rb") as file,
             CalamineWorkbook.from_filelike(file) as book,
@@ -30,7 +40,7 @@ def workbook_tables(path: Path, decimal: str | None) -> list[Table]:
                     replace(table, name=name, notes=[f"sheet {excerpt(name)}", *table.notes])
                     for table in grid_tables(grid)
                 ]
-    except CalamineError as error:
+    except (CalamineError, BadZipFile) as error:
         raise InputError(
             f"cannot open it as a workbook ({error}); save it as xlsx or CSV"
         ) from error

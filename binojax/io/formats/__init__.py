@@ -1,0 +1,1 @@
+"""One reader a format. Each gives tables, and those for text give none for another format."""

@@ -1,0 +1,173 @@
+"""What is no plain table is not taken for one, and the advice of a refusal gives right data."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from binojax.errors import InputError
+from binojax.io.spectra import read, read_all
+
+RNG = np.random.default_rng(0)
+X = 500.0 + np.arange(40)
+Y = (20 + 70 * np.exp(-(((X - 520) / 4) ** 2)) + RNG.normal(0, 1, 40)).round(2)
+ORDER = RNG.permutation(40)
+
+
+def table(*columns, separator=" "):
+    rows = zip(*np.broadcast_arrays(*columns), strict=True)
+    return "".join(separator.join(map(str, row)) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (table(*Y.reshape(8, 5).T), "jumps about"),
+        (table(*Y.reshape(8, 5).T) + "20.5 21.5\n", "jumps about"),
+        (table(Y, Y + 1, Y + 2), "jumps about"),
+        (table(np.tile(X, 3), np.tile(Y, 3)), "repeats in blocks"),
+        (table(np.repeat([0, 5], 40), np.tile(Y, 2)), "repeats in blocks"),
+        ("# Number of points: 50\n" + table(X, Y), "line 1 declares 50 points"),
+        ("##FIRSTX=500\n##LASTX=600\n" + table(X, Y), "line 2 declares a last x of 600"),
+        ("Start=1\nStep=1\nEnd=90\n" + table(Y), "has 40 points"),
+        ("40\n1759\n1720\n" + table(Y / 100), "seems to count 40 values"),
+        ("x,y\n" + table(X, np.where(X > 510, "-", "1"), separator=","), "the wrong column"),
+    ],
+)
+def test_what_is_no_plain_table_is_refused_by_its_cause(file, text, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        read(file(text))
+    assert "--skip-bad-rows" not in str(refusal.value)
+
+
+def test_naming_x_settles_a_doubt(file):
+    assert read(file(table(X[ORDER], Y[ORDER], 0.1)), x=1).y.tolist() == Y.tolist()
+    assert len(read(file(table(np.tile(X, 3), np.tile(Y, 3))), x=1)) == 120
+    assert read(file(table(Y, X, 0.1)), y=1, error=3).x.tolist() == X.tolist()
+    with pytest.raises(InputError, match="jumps about"):
+        read(file(table(Y, Y + 1, Y + 2)), y=1)
+    signals = read_all(file(table(Y, Y + 1, Y + 2)), x="none")
+    assert [(s.x[-1], s.y[0]) for s in signals] == [(39, Y[0] + step) for step in range(3)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        table(X[ORDER], Y[ORDER]),
+        "a b c\n" + table(X[ORDER], Y[ORDER], 0.1),
+        table(np.roll(X, 7), np.roll(Y, 7), 0.1),
+        "40 0\n" + table(X, Y),
+        "2 40\n" + table(X, Y),
+        "# Points: 40\n" + table(X, Y),
+        ",20,30,40,50,60\n" + table(X, *[Y] * 5, separator=","),
+        "x y gain\n" + table(X, Y, np.repeat([1, 10], 20)),
+    ],
+)
+def test_plain_tables_still_read(file, text):
+    spectrum = read(file(text))
+    assert (spectrum.x.tolist(), spectrum.y.tolist()) == (X.tolist(), Y.tolist())
+
+
+def test_a_count_above_one_column_is_no_point(file):
+    assert read(file("40\n" + table(Y / 100))).y.tolist() == (Y / 100).tolist()
+    assert len(read(file("40\n" + table(RNG.poisson(40, 40))))) == 41
+
+
+def test_replicates_stay_one_spectrum_and_samples_do_not(file):
+    x, y = np.repeat(X, 6), np.repeat(Y, 6)
+    assert len(read(file(table(x, y)))) == 240
+    assert len(read(file("x trial y\n" + table(x, np.tile(range(6), 40), y)))) == 240
+    long = table(np.repeat(["quartz", "calcite"], 40), np.tile(X, 2), np.r_[Y, -Y])
+    assert read(file("sample x y\n" + long), spectrum="calcite").y.tolist() == (-Y).tolist()
+
+
+@pytest.mark.parametrize("corner", ["\t", "", "time\t"])
+def test_a_series_may_have_more_spectra_than_points(file, corner):
+    rows = table(np.arange(90) / 2, *np.tile(Y, (90, 1)).T, separator="\t")
+    spectra = read_all(file(corner + table(*X[:, None], separator="\t") + rows))
+    assert (len(spectra), spectra[-1].x.tolist()) == (90, X.tolist())
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "# Pass Energy: 20",
+        "Pass Energy: 20",
+        "# measured in transmission",
+        "# intensity vs energy",
+        "# Sample transmission",
+        "# Transmission run",
+        "#Mode\ttransmission",
+        "#Laser=\t532",
+    ],
+)
+def test_a_remark_names_no_columns(file, remark):
+    columns = (X, Y, 2.4)[: len(remark.split())]
+    spectrum = read(file(f"{remark}\n{table(*columns)}"))
+    assert (spectrum.x_label, spectrum.y_label, spectrum.y.tolist()) == ("x", "y", Y.tolist())
+
+
+@pytest.mark.parametrize(
+    "header", ["# q I sigma", "#L mono det sd", "' 2theta counts esd", "# Columns: a b error"]
+)
+def test_a_comment_may_name_the_columns(file, header):
+    assert read(file(f"{header}\n# measured in air\n{table(X, Y, 0.5)}")).error[0] == 0.5
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "XUNITS\t1/CM\nYUNITS\t%T\nXYDATA\n",
+        "X Units: Wavenumber (cm-1)\nY Units: Transmittance (percent)\n\n",
+        "#GR\nCM-1\n%T\n1.0\n#DATA\n",
+        "# y unit = %T\nwavenumber\tquartz\n",
+    ],
+)
+def test_a_declared_transmittance_becomes_absorbance(file, settings):
+    spectrum = read(file(settings + table(X, Y, separator="\t")))
+    np.testing.assert_allclose(spectrum.y, -np.log10(Y / 100))
+    assert spectrum.x_label != "x"
+
+
+@pytest.mark.parametrize(
+    ("header", "encoding"),
+    [
+        ("Wellenlänge (nm),Intensität", "cp1252"),
+        ("Våglängd,Tælling", "cp1252"),
+        ("波長 (nm),強度", "cp932"),
+    ],
+)
+def test_labels_keep_their_letters(file, header, encoding):
+    spectrum = read(file(f"{header}\n{table(X, Y, separator=',')}", encoding=encoding))
+    assert f"{spectrum.x_label},{spectrum.y_label}" == header
+
+
+def test_errors_go_with_the_column_that_they_name():
+    source = {"x": X, "counts": Y, "i0_errors": 9, "i0": 100}
+    assert read(source).error is None
+    assert read(source | {"dark": 3, "counts_errors": 2}).error[0] == 2
+
+
+def test_an_open_beam_keeps_every_row_when_the_advice_is_followed():
+    path = Path(__file__).parents[1] / "data" / "reading" / "open_beam.csv"
+    with pytest.raises(InputError, match="open beam") as refusal:
+        read(path)
+    assert re.findall(r"--[a-z-]+", str(refusal.value).partition(".csv")[2]) == ["--log-ratio"]
+    _, incident, transmitted = np.loadtxt(path, delimiter=",", skiprows=1).T
+    np.testing.assert_allclose(read(path, log_ratio=True).y, np.log(incident / transmitted))
+
+
+@pytest.mark.parametrize(
+    ("columns", "advice", "options", "y"),
+    [
+        ({"y": [4, 0, 9], "sd": [2, 0, 3]}, "--error none", {"error": "none"}, [4, 0, 9]),
+        ({"i0": 8, "it": [4, 0, 2]}, "--y 3 --incident 2", {"y": 3, "incident": 2}, [0.5, 0, 0.25]),
+    ],
+)
+def test_rows_that_noise_explains_are_never_to_be_skipped(columns, advice, options, y):
+    source = {"x": [1, 2, 3]} | columns
+    with pytest.raises(InputError, match=advice) as refusal:
+        read(source)
+    assert "--skip-bad-rows" not in str(refusal.value)
+    assert read(source, **options).y.tolist() == y

@@ -1,0 +1,88 @@
+"""NeXus groups, against the definition of NXdata."""
+
+import h5py
+import numpy as np
+import pytest
+
+from binojax.io.spectra import read, read_all
+
+X, Y = [1, 2, 3], [5, 9, 7]
+STACK = np.array([Y, [1, 2, 4], [8, 6, 3]])
+
+
+@pytest.fixture
+def nexus(tmp_path):
+    def write(fields, marks=None, **attributes):
+        with h5py.File(tmp_path / "a.nxs", "w") as file:
+            group = file.create_group("entry/data")
+            group.update(fields)
+            group.attrs.update(NX_class="NXdata", **attributes)
+            for name, own in (marks or {}).items():
+                group[name].attrs.update(own)
+        return tmp_path / "a.nxs"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("beside", "error"),
+    [
+        ({"tth_errors": [4] * 3}, None),
+        ({"i0_errors": [4] * 3}, None),
+        ({"i0_errors": [4] * 3, "errors": [2] * 3}, 2),
+        ({"tth_errors": [4] * 3, "det_errors": [2] * 3}, 2),
+    ],
+)
+def test_only_the_signals_errors_are_its_errors(nexus, beside, error):
+    found = read(nexus({"tth": X, "det": Y} | beside, signal="det", axes="tth")).error
+    assert (found if found is None else found[0]) == error
+
+
+@pytest.mark.parametrize("prefix", ["", "det_"])
+def test_the_offset_is_added_before_scaling(nexus, prefix):
+    fields = {"tth": X, "det": np.array(Y, "u1"), "det_errors": [2] * 3, "tth_scaling_factor": 0.5}
+    fields |= {f"{prefix}offset": 250, f"{prefix}scaling_factor": 10}
+    spectrum = read(nexus(fields, signal="det", axes="tth"))
+    assert (spectrum.x.tolist(), spectrum.y.tolist()) == ([0.5, 1, 1.5], [2550, 2590, 2570])
+    assert spectrum.error.tolist() == [20] * 3
+
+
+@pytest.mark.parametrize(
+    ("axis", "values", "marks", "attributes"),
+    [
+        ("energy", STACK.T, None, {"axes": ["energy", "heat"]}),
+        ("energy", STACK, None, {"axes": ["heat", "energy"]}),
+        ("mono", STACK.T, None, {"axes": ["mono", "."]}),
+        ("energy", STACK.T, None, {"axes": "energy", "energy_indices": 0}),
+        ("mono", STACK, {"mono": {"axis": 1}, "heat": {"axis": 2}}, {}),
+        ("energy", STACK.T, {"energy": {"axis": 2}, "heat": {"axis": 1}}, {}),
+        ("mono", STACK[None], {"det": {"axes": ".:heat:mono"}}, {}),
+    ],
+)
+def test_a_square_stack_runs_along_its_spectral_axis(nexus, axis, values, marks, attributes):
+    fields = {axis: X, "heat": [10, 20, 30], "det": values, "errors": values / 2}
+    spectra = read_all(nexus(fields, marks, signal="det", **attributes))
+    assert [spectrum.x.tolist() for spectrum in spectra] == [X] * 3
+    np.testing.assert_array_equal([spectrum.y for spectrum in spectra], STACK)
+    np.testing.assert_array_equal([spectrum.error for spectrum in spectra], STACK / 2)
+
+
+def test_older_marks_choose_the_primary_axis(nexus):
+    marks = {"det": {"signal": 1}, "angle": {"axis": 1}, "mono": {"axis": 1, "primary": 1}}
+    assert read(nexus({"angle": [9, 8, 7], "mono": X, "det": Y}, marks)).x.tolist() == X
+
+
+def test_a_map_gives_a_spectrum_for_each_place(nexus):
+    cube = np.arange(12).reshape(3, 2, 2)
+    fields = {"mono": X, "y": [0, 1], "x": [0, 1], "det": cube}
+    spectra = read_all(nexus(fields, signal="det", axes=["mono", "y", "x"]))
+    assert [spectrum.y.tolist() for spectrum in spectra] == cube.reshape(3, 4).T.tolist()
+
+
+def test_a_signal_linked_from_another_file_keeps_its_axis_and_errors(nexus, tmp_path):
+    with h5py.File(tmp_path / "raw.h5", "w") as raw:
+        raw["detector/frames"] = Y
+    link = h5py.ExternalLink("raw.h5", "detector/frames")
+    path = nexus({"mono": X, "det": link, "det_errors": [2] * 3}, signal="det", axes="mono")
+    for spectrum in (read(path), read(path, dataset="entry/data/det")):
+        assert (spectrum.x.tolist(), spectrum.error.tolist()) == (X, [2] * 3)
