@@ -1,7 +1,8 @@
 """Do two strong lines keep their centres and sds when a third peak has two marginal lines to take?
 
 Run `python benchmarks/identity.py`. Each draw is fitted with K = 3, and compared with its own fit
-at K = 2, where no peak wanders.
+at K = 2, where no peak wanders. In a few samples the third peak takes half of a strong line, which
+widens that line under any labelling, so the sds are also given without those samples.
 """
 
 import numpy as np
@@ -18,26 +19,25 @@ TRUTH = {
 }
 
 bj.enable_cache()
-kept = wandering = 0
+rows = []
 for seed in range(DRAWS):
     spectrum = bj.simulate(MODEL, np.arange(300.0), truth=TRUTH, seed=seed)
-    result = bj.fit(spectrum, MODEL, [2, 3], seed=seed)
-    alone = [peak["center"] for peak in result.fits[2].peak_table]
-    three = result.fits[3].peak_table
-    weakest = np.argmin([peak["height"].mean for peak in three])
-    strong = [peak["center"] for index, peak in enumerate(three) if index != weakest]
-    shifts = [
-        abs(one.mean - other.mean) / other.sd for one, other in zip(strong, alone, strict=True)
-    ]
-    ratios = [one.sd / other.sd for one, other in zip(strong, alone, strict=True)]
-    kept += max(shifts) < 1 and max(ratios) < 1.5
-    wandering += three[weakest]["center"].sd > TRUTH["fwhm"]
+    fits = bj.fit(spectrum, MODEL, [2, 3], seed=seed).fits
+    alone, three = (fits[peaks].samples["center"].reshape(-1, peaks) for peaks in (2, 3))
+    weakest = fits[3].samples["height"].mean((0, 1)).argmin()
+    third, strong = three[:, [weakest]], np.delete(three, weakest, 1)
+    whole = (np.abs(third - strong) > TRUTH["fwhm"]).all(1)
+    changes = np.abs(strong.mean(0) - alone.mean(0)), strong.std(0), strong[whole].std(0)
+    rows.append([*((one / alone.std(0)).max() for one in changes), third.std()])
     print(
-        f"draw {seed:2}: " + ", ".join(f"{one.mean:.3f} ± {one.sd:.3f}" for one in strong),
-        f"(sds {ratios[0]:.2f} and {ratios[1]:.2f} times those at K = 2);",
-        f"the third has sd {three[weakest]['center'].sd:.1f}",
+        "draw {:2}: centres move by {:.2f} sd; sds grow {:.2f} times, or {:.2f} where the lines are"
+        " whole; the third peak's sd is {:.1f}".format(seed, *rows[-1]),
         flush=True,
     )
+shift, ratio, whole_ratio, spread = np.transpose(rows)
 print(
-    f"The strong lines are kept in {kept} of {DRAWS} draws. The third peak wanders in {wandering}."
+    f"Of {DRAWS} draws the third peak wanders in {sum(spread > TRUTH['fwhm'])}."
+    f" The strong centres stay within 1 sd in {sum(shift < 1)} (at most {shift.max():.2f}),"
+    f" and their sds within 1.5 times in {sum(ratio < 1.5)} (at most {ratio.max():.2f}),"
+    f" or {sum(whole_ratio < 1.5)} where the lines are whole (at most {whole_ratio.max():.2f})."
 )

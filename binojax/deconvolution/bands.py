@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from binojax.deconvolution.areas import components
+from binojax.deconvolution.areas import Line, by_line
 
 # Two equal Gaussians show a dip between them from 0.85 fwhm on.
 _RESOLVED = 0.8
@@ -14,10 +13,10 @@ _RESOLVED = 0.8
 _WIDTH_RATIO = 6.0
 
 
-def _distance(center: np.ndarray, fwhm: np.ndarray, others: dict[str, np.ndarray]) -> np.ndarray:
+def _distance(lines: dict[str, np.ndarray], others: dict[str, np.ndarray]) -> np.ndarray:
     """To each of `others`, along a new last axis: under 1 where the two do not resolve."""
-    center, fwhm = center[..., None], fwhm[..., None]
-    apart = np.abs(center - others["center"]) / (_RESOLVED * np.sqrt(fwhm * others["fwhm"]))
+    center, fwhm = lines["centroid"][..., None], lines["fwhm"][..., None]
+    apart = np.abs(center - others["centroid"]) / (_RESOLVED * np.sqrt(fwhm * others["fwhm"]))
     return np.maximum(apart, np.abs(np.log(fwhm / others["fwhm"])) / math.log(_WIDTH_RATIO))
 
 
@@ -26,9 +25,9 @@ def _totals(values: dict[str, np.ndarray], member: np.ndarray) -> dict[str, np.n
     area = np.where(member, values["area"], 0)
     total = area.sum(-1)
     with np.errstate(invalid="ignore", divide="ignore"):
-        centroid = (area * values["center"]).sum(-1) / total
+        centroid = (area * values["centroid"]).sum(-1) / total
         spread = (
-            values["fwhm"] ** 2 + 8 * math.log(2) * (values["center"] - centroid[..., None]) ** 2
+            values["fwhm"] ** 2 + 8 * math.log(2) * (values["centroid"] - centroid[..., None]) ** 2
         )
         return {
             "centroid": centroid,
@@ -39,21 +38,29 @@ def _totals(values: dict[str, np.ndarray], member: np.ndarray) -> dict[str, np.n
 
 def band_samples(
     samples: dict[str, np.ndarray], best: dict[str, np.ndarray], named: list[str]
-) -> list[tuple[list[Any], dict[str, tuple[np.ndarray, np.ndarray]]]]:
-    """For each band by rising centroid: its members (a peak's number from 1, or a component's
-    name), and the samples and MAP value of its centroid, area and width.
+) -> list[tuple[list[Line], dict[str, tuple[np.ndarray, np.ndarray]]]]:
+    """For each band by rising centroid: its lines, and the samples and MAP value of its
+    centroid, area and width. Each line of a multiplet finds its own band.
 
     The MAP defines the bands. In each sample a component joins the band that it is nearest to,
     so that a band keeps its meaning while its components trade places.
     """
-    drawn, modal = components(samples, named), components(best, named)
-    labels = [*range(1, len(best["center"]) + 1), *named]
+    tables = by_line(samples, named), by_line(best, named)
+    labels = list(tables[0])
     if not labels:
         return []
-    distance = _distance(drawn["center"], drawn["fwhm"], modal)
-    groups = list(_groups(_distance(modal["center"], modal["fwhm"], modal) < 1))
-    # A weak line may wander by more than its width, and is then still nearest to its own band.
-    nearest = np.where(distance.min(-1) < 2, distance.argmin(-1), -1)
+    drawn, modal = (
+        {key: np.stack([one[key] for one in table.values()], -1) for key in table[labels[0]]}
+        for table in tables
+    )
+    groups = list(_groups(_distance(modal, modal) < 1))
+
+    def nearest_to(index: int) -> np.ndarray:
+        distance = _distance({key: one[..., index] for key, one in drawn.items()}, modal)
+        # A weak line may wander by more than its width, and is then still nearest to its own band.
+        return np.where(distance.min(-1) < 2, distance.argmin(-1), -1)
+
+    nearest = np.stack([nearest_to(index) for index in range(len(labels))], -1)
     bands = []
     for member in groups:
         at_map, sampled = (

@@ -14,6 +14,7 @@ _COUNTING = {"binomial", "beta-binomial", "poisson", "negative-binomial"}
 _CONTINUOUS = {"gaussian", "correlated"}
 # A narrower density, summed over whole numbers, is no longer near 1.
 _LEAST_SD_IN_COUNTS = 0.5
+_NEGLIGIBLE = 0.01
 
 
 class Ranked(NamedTuple):
@@ -70,7 +71,10 @@ def compare(results: Iterable[Result] | Mapping[str, Result]) -> Comparison:
         share = result.probability
         energies.append(result.best.free_energy + np.log(share[result.best_peaks]) + shifts[name])
         # One K's free energy may lean on another's, so their errors add as if fully correlated.
-        errors.append(sum(p * result.free_energy_error[k] for k, p in share.items() if p > 0))
+        # A far loser's run may be too short to have an error, and adds nothing to the evidence.
+        known = result.free_energy_error
+        counted = [k for k, p in share.items() if p > _NEGLIGIBLE or (p and np.isfinite(known[k]))]
+        errors.append(sum(share[k] * known[k] for k in counted))
     weights = np.exp(min(energies) - np.array(energies))
     ranking = [
         Ranked(name, result.best_peaks, *map(float, numbers), result.converged)  # type: ignore[call-arg, arg-type]
@@ -105,6 +109,11 @@ def _common_measure(named: dict[str, Result]) -> dict[str, float]:
     """What to add to each F, so that all are -log of a probability of the same thing."""
     first, reference = next(iter(named.items()))
     for name, result in named.items():
+        if result.outliers != reference.outliers:
+            raise InputError(
+                f"{first!r} and {name!r} left out different outliers, so their free energies"
+                " cannot be compared; exclude those points from both, or set outliers to false"
+            )
         if not _same_data(result.spectrum, reference.spectrum):
             raise InputError(
                 f"{first!r} and {name!r} are not fits of the same data, so their free energies"

@@ -8,10 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from binojax.deconvolution.areas import overall_centroid, relative_areas
+from binojax.deconvolution.areas import (
+    Label,
+    by_component,
+    by_line,
+    overall_centroid,
+    relative_areas,
+)
 from binojax.deconvolution.bands import band_samples
+from binojax.deconvolution.goodness import Goodness, assess
+from binojax.deconvolution.places import places_of
 from binojax.errors import InputError
 from binojax.model.spectrum import Spectrum
+from binojax.model.window import WINDOW_NAMES, Window
 
 INTERVAL = 0.95
 PEAK_QUANTITIES = ("center", "height", "fwhm", "area")
@@ -58,9 +67,9 @@ class Fit:
     """The posterior for one number of peaks.
 
     `samples` have the axes (chain, draw, peak) under plain names such as "center", with the peaks
-    by rising centre, and (chain, draw) under names such as "constant.level" or "noise.sigma".
-    `map` has the same names. `method` says which estimator gave `free_energy`, `faults` which
-    conditions for convergence were not met, and `parameters` how many were free.
+    by rising mean centre, and (chain, draw) under names such as "constant.level" or "noise.sigma".
+    `map` has the same names and order. `method` says which estimator gave `free_energy`, `faults`
+    which conditions for convergence were not met, and `parameters` how many were free.
     """
 
     peaks: int
@@ -76,6 +85,16 @@ class Fit:
 
     def __repr__(self) -> str:
         return f"<Fit of {self.peaks} peaks: F = {self.free_energy:.2f}>"
+
+    def with_constants(self, values: dict[str, float]) -> "Fit":
+        """With those of `values` that it lacks, in its samples and its MAP."""
+        new = {name: np.asarray(one) for name, one in values.items() if name not in self.map}
+        drawn = {name: np.full(self.samples["center"].shape[:2], one) for name, one in new.items()}
+        return (
+            dataclasses.replace(self, samples=self.samples | drawn, map=self.map | new)
+            if new
+            else self
+        )
 
     @cached_property
     def peak_table(self) -> list[dict[str, Interval]]:
@@ -96,6 +115,17 @@ class Fit:
         """The background's, the named components' and the noise's parameters."""
         names = sorted(name for name in self.samples if "." in name)
         return {name: Interval.of(self.samples[name], self.map[name]) for name in names}
+
+
+def _place(
+    drawn: dict[str, np.ndarray], modal: dict[str, np.ndarray], rows: np.ndarray
+) -> dict[str, Any]:
+    centers = drawn["center"][rows]
+    holds_map = centers.min() <= modal["center"] <= centers.max()
+    return {"probability": len(rows) / len(drawn["center"])} | {
+        key: Interval.of(one[rows], modal[key] if holds_map else math.nan)
+        for key, one in drawn.items()
+    }
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -121,6 +151,12 @@ class Result:
     settings: dict[str, Any]
     outliers: tuple[dict[str, float], ...] = ()
     imperfection: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # Here, so that fresh and stored fits alike mean the same curve on any grid.
+        window = Window.of(self.spectrum.x).named(term["kind"] for term in self.model["background"])
+        fits = {peaks: fit.with_constants(window) for peaks, fit in self.fits.items()}
+        object.__setattr__(self, "fits", fits)
 
     @property
     def converged(self) -> bool:
@@ -181,63 +217,122 @@ class Result:
             | {
                 key.partition(".")[2]: one
                 for key, one in self.best.parameter_table.items()
-                if key.startswith(f"{name}.")
+                if key.startswith(f"{name}.") and key not in WINDOW_NAMES
             }
             for name in self.component_names
         }
 
     @property
-    def lines(self) -> dict[int | str, dict[str, Interval]]:
+    def lines(self) -> dict[Label, dict[str, Interval]]:
         """The peaks by their numbers from 1, and then the named components."""
         return dict([*enumerate(self.peaks, 1), *self.components.items()])
 
     @property
     def parameters(self) -> dict[str, Interval]:
-        """Those of the best fit's background and noise."""
+        """Those of the best fit's background and noise, and any window that they refer to."""
         table, named = self.best.parameter_table, self.component_names
-        return {key: one for key, one in table.items() if key.partition(".")[0] not in named}
+        return {
+            key: one
+            for key, one in table.items()
+            if key.partition(".")[0] not in named or key in WINDOW_NAMES
+        }
 
     @cached_property
-    def areas(self) -> dict[int | str, dict[str, Interval]]:
+    def places(self) -> dict[Label, list[dict[str, Any]]]:
+        """For each line whose centre does not stay in one place: its places, the most probable
+        first. Each has its `probability`, and the line's quantities in the samples that lie there.
+        With the probability that is left over, the line is scattered elsewhere."""
+        named, found = self.component_names, {}
+        modal = by_component(self.best.map, named)
+        for label, own in by_component(self.best.samples, named).items():
+            drawn = {key: own[key].ravel() for key in PEAK_QUANTITIES}
+            places = places_of(drawn["center"], drawn["fwhm"])
+            if places is not None:
+                found[label] = [_place(drawn, modal[label], rows) for rows in places]
+        return found
+
+    @cached_property
+    def _is_inside(self) -> dict[Label, list[bool]]:
+        """For each line of each component, whether it is centred within the window."""
+        inside: dict[Label, list[bool]] = {label: [] for label in self.lines}
+        for line, own in by_line(self.best.samples, self.component_names).items():
+            center = np.median(own["center"])
+            is_beyond = center < self.spectrum.x[0] or center > self.spectrum.x[-1]
+            inside[line.component].append(not is_beyond)
+        return inside
+
+    @property
+    def cut(self) -> list[Label]:
+        """The lines centred beyond the window, and the multiplets that have such a line."""
+        return [label for label, inside in self._is_inside.items() if not all(inside)]
+
+    @cached_property
+    def areas(self) -> dict[Label, dict[str, Interval]]:
         """For each peak (by its number from 1) and named component: its `share` of the total area,
-        and the `ratio` of its area to that of the largest. Both are taken sample by sample."""
-        if not self.lines:
+        and the `ratio` of its area to that of the largest. Both are taken sample by sample.
+
+        One with no line centred in the window is left out, as its area is mostly unmeasured.
+        """
+        lines = self.lines
+        counted = [label for label, inside in self._is_inside.items() if any(inside)]
+        if not counted:
             return {}
-        largest = int(np.argmax([abs(line["area"].mean) for line in self.lines.values()]))
+        largest = max(counted, key=lambda label: abs(lines[label]["area"].mean))
         drawn, modal = (
-            relative_areas(values, self.component_names, largest)
+            relative_areas(values, self.component_names, counted, largest)
             for values in (self.best.samples, self.best.map)
         )
         return {
-            label: {key: Interval.of(drawn[key][..., index], modal[key][index]) for key in drawn}
-            for index, label in enumerate(self.lines)
+            label: {key: Interval.of(one, modal[label][key]) for key, one in drawn[label].items()}
+            for label in counted
         }
 
     @cached_property
     def centroid(self) -> Interval | None:
-        """The area-weighted mean of every line's centre. None if there are no lines."""
-        named, both = self.component_names, (self.best.samples, self.best.map)
-        return Interval.of(*(overall_centroid(one, named) for one in both)) if self.lines else None
+        """The area-weighted mean centre of the lines in `areas`. None if there are none."""
+        if not self.areas:
+            return None
+        drawn, modal = (
+            overall_centroid(values, self.component_names, list(self.areas))
+            for values in (self.best.samples, self.best.map)
+        )
+        return Interval.of(drawn, modal)
 
     @cached_property
     def bands(self) -> list[dict[str, Any]]:
-        """The best fit's lines: groups of components that do not resolve from each other."""
+        """The best fit's groups of lines that do not resolve from each other. `lines` names each by
+        its component and its number within that, which is 1 except in a multiplet."""
         named = self.component_names
         return [
-            {"components": members} | {name: Interval.of(*one) for name, one in values.items()}
-            for members, values in band_samples(self.best.samples, self.best.map, named)
+            {"components": list(dict.fromkeys(line.component for line in lines)), "lines": lines}
+            | {name: Interval.of(*one) for name, one in values.items()}
+            for lines, values in band_samples(self.best.samples, self.best.map, named)
         ]
 
     @cached_property
-    def goodness(self) -> dict[str, float]:
-        """Of the best fit: reduced chi-square, and the correlation of neighbouring residuals."""
-        residual, censored = self.best.curves.residual, self.spectrum.censored
-        residual = residual if censored is None else residual[censored == 0]
-        total = max(float(residual @ residual), 1e-300)
-        return {
-            "reduced_chi2": total / max(len(residual) - self.best.parameters, 1),
-            "residual_correlation": float(residual[1:] @ residual[:-1]) / total,
+    def assessment(self) -> Goodness:
+        """The measures in `goodness`, and which of them are too high to be chance."""
+        fit, censored = self.best, self.spectrum.censored
+        measured = slice(None) if censored is None else censored == 0
+        fitted = {
+            name.removeprefix("noise.")
+            for name, drawn in fit.samples.items()
+            if name.startswith("noise.") and np.ptp(drawn) > 0
         }
+        residual, lines = fit.curves.residual, np.abs(fit.curves.components).sum(0)
+        is_exact = not self.imperfection
+        return assess(residual[measured], lines[measured], fit.parameters, fitted, is_exact)
+
+    @property
+    def goodness(self) -> dict[str, float]:
+        """Of the best fit. With a right model the correlation is near 0, and the others near 1."""
+        keys = ("reduced_chi2", "residual_correlation", "line_misfit")
+        return {key: getattr(self.assessment, key) for key in keys}
+
+    @property
+    def misfit(self) -> str | None:
+        """What the model plainly fails to describe: the "lines", the "noise", or None."""
+        return self.assessment.misfit
 
     def __repr__(self) -> str:
         from binojax.report.sections import headline

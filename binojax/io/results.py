@@ -14,6 +14,7 @@ from binojax.deconvolution.result import Curves, Fit, Result
 from binojax.errors import InputError
 from binojax.io.atomic import atomic_path
 from binojax.model.spectrum import Spectrum
+from binojax.model.window import WINDOW_NAMES
 
 FORMAT = "binojax fit"
 FORMAT_VERSION = 2
@@ -99,7 +100,8 @@ def _tree(result: Result) -> xr.DataTree:
     columns = {name: getattr(spectrum, name) for name in ("x", *_OBSERVED)}
     observed = _dataset({name: one for name, one in columns.items() if one is not None}, ("point",))
     # ArviZ cannot summarise the empty arrays of K = 0, and it selects by coordinate.
-    posterior = _dataset({k: one for k, one in result.best.samples.items() if one.size}, draws)
+    drawn = {k: one for k, one in result.best.samples.items() if one.size and k not in WINDOW_NAMES}
+    posterior = _dataset(drawn, draws)
     posterior = posterior.assign_coords(
         {axis: np.arange(size) + (axis == "peak") for axis, size in posterior.sizes.items()}
     )

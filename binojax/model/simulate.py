@@ -14,8 +14,9 @@ from binojax.errors import InputError
 from binojax.frozen import Frozen
 from binojax.model.backgrounds import Axis, Constant
 from binojax.model.counting import Binomial
-from binojax.model.forward import absorb, axis_of, background_names, check_domain
+from binojax.model.forward import absorb, background_names, check_domain
 from binojax.model.model import Model
+from binojax.model.regrid import anchored, axis_in, window_of, window_values
 from binojax.model.shapes import Gaussian
 from binojax.model.spectrum import Spectrum
 from binojax.model.term import Formulas, Shared, Term
@@ -100,8 +101,10 @@ def simulate(
     """Draw data at `x`. Parameters come from `truth` where it names them, else from their priors.
 
     `truth` uses the names of a fit's samples: `{"center": [1, 2], "sigma": 0.1,
-    "constant.level": 0.5}`. `peaks` defaults to the length of its lists. `incident` is the number
-    of photons at each point, and implies binomial noise unless the model names another.
+    "constant.level": 0.5}`. `peaks` defaults to the length of its lists. A background's values
+    refer to the window that `truth` names, as a fit's do, or else to the range of `x`. `incident`
+    is the number of photons at each point, and implies binomial noise unless the model names
+    another.
     """
     grid = Spectrum(x, np.zeros(np.shape(x)))
     given = dict(truth or {})
@@ -117,22 +120,23 @@ def simulate(
         counts.require_binomial()
         incident = counts.incident
 
-    rng, axis, shape = (
-        np.random.default_rng(seed),
-        axis_of(grid.x, len(grid)),
-        model.peak or Gaussian(),
-    )
+    rng, shape = np.random.default_rng(seed), model.peak or Gaussian()
     backgrounds = model.background or (Constant(),)
+    window, steps = window_of(given, grid.x)
+    axis, added = axis_in(window, grid.x, len(grid)), list[tuple[Formulas, dict[str, Any]]]()
+    peak_curve = jax.jit(_peak_curve, static_argnums=0)
 
     def centred(term: Term, values: dict[str, Any]) -> dict[str, Any]:
         return {name: one - axis.middle * (name in term.positions) for name, one in values.items()}
 
     def add_peak(term: Term, values: dict[str, Any]) -> float:
-        curve, area = jax.jit(_peak_curve, static_argnums=0)(
-            Formulas(term), axis.x, centred(term, values)
-        )
+        added.append((Formulas(term), centred(term, values)))
+        curve, area = peak_curve(added[-1][0], axis.x, added[-1][1])
         total[:] += np.asarray(curve)
         return float(area)
+
+    def lines(x: Array) -> Array:
+        return sum((peak_curve(formulas, x, values)[0] for formulas, values in added), 0 * x)
 
     def single(name: str, term: Term) -> dict[str, Any]:
         values = _true_values(rng, term, f"{name}.", given, None)
@@ -150,15 +154,14 @@ def simulate(
             known[f"{name}.area"] = add_peak(term, single(name, term))
         curve = -total if model.dips else total.copy()
         for name, one in zip(background_names(backgrounds), backgrounds, strict=True):
-            curve += np.asarray(
-                jax.jit(_background_curve, static_argnums=0)(
-                    Formulas(one), axis, total, centred(one, single(name, one))
-                )
-            )
+            values = centred(one, single(name, one))
+            own = jax.jit(_background_curve, static_argnums=0)(Formulas(one), axis, total, values)
+            curve += np.asarray(anchored(own, one, values, axis, steps, lines))
         mean = np.asarray(absorb(model.absorption or "none", curve))
         settings = {name: float(one) for name, one in single("noise", noise).items()}
     for name in given:
         raise InputError(f"the model has no parameter {name!r}; it has {', '.join(known)}")
+    known |= {name: float(one) for name, one in window_values(window, backgrounds).items()}
     data = noise.draw(rng, mean, incident, **settings)
     if incident is None:
         return Simulated(grid.x, data, name="simulated", truth=known)

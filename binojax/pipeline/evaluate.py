@@ -1,5 +1,6 @@
 """A model's curve and log-likelihood at given values of its parameters."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,16 +8,17 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
-from binojax.deconvolution.likelihood import Likelihood
+from binojax.deconvolution.likelihood import Likelihood, padded_size
 from binojax.errors import InputError
 from binojax.model.counting import Binomial
-from binojax.model.forward import Forward, background_names
+from binojax.model.forward import Forward, absorb, background_names
 from binojax.model.model import Model
 from binojax.model.noise import Noise
+from binojax.model.regrid import anchored, axis_in, window_of
 from binojax.model.spectrum import Spectrum
 from binojax.model.term import Shared, Term
 from binojax.pipeline.data import Data, named_model, prepare
-from binojax.tracing import as_numbers
+from binojax.tracing import as_numbers, namespace
 
 # What a fit reports beside the parameters, so that its `map` can be passed as it is.
 _DERIVED = ("area", "intercept")
@@ -61,19 +63,41 @@ def _fixed_model(model: Model, values: Mapping[str, Any]) -> Model:
     return model
 
 
+def _on_grid(
+    model: Model, values: Mapping[str, Any], x: Any, size: int
+) -> tuple[Model, Forward, Any]:
+    """The fixed model, its form on the rising `x` padded to `size`, and `window_of`'s steps."""
+    values = dict(values)
+    window, steps = window_of(values, x)
+    model = _fixed_model(model, values)
+    forward = Forward.of(model, namespace(window).stack([window.low, window.high]), 2)
+    forward = dataclasses.replace(forward, axis=axis_in(window, x, size))
+    return model, forward, steps
+
+
 @jax.jit
-def _mean(forward: Forward) -> Array:
+def _mean(forward: Forward, steps: Any) -> Array:
     names, values = zip(*forward.common.fixed.items(), strict=True)
     rows = dict(zip(names, jnp.broadcast_arrays(*map(jnp.atleast_1d, values)), strict=True))
-    curves = jax.vmap(lambda row: forward.peak.term.curve(forward.axis.x, **row))(rows)
-    return forward.mean(jnp.zeros(0), curves.sum(0))
+
+    def lines(x: Array) -> Array:
+        peaks = jax.vmap(lambda row: forward.peak.term.curve(x, **row))(rows).sum(0)
+        return sum((one.term.curve(x, **one.fixed) for one in forward.components), peaks)
+
+    axis, total = forward.axis, lines(forward.axis.x)
+    terms = (
+        anchored(one.term.curve(axis, total, **one.fixed), one.term, one.fixed, axis, steps, lines)
+        for one in forward.backgrounds
+    )
+    return absorb(forward.absorption, sum(terms, forward.sign * total))
 
 
 def predict(model: Model, x: ArrayLike, values: Mapping[str, Any]) -> Array:
     """The expected data at `x`.
 
     `values` has the names of a fit's samples: `{"center": [1, 2], "height": [3, 4], "fwhm": 0.1,
-    "constant.level": 0.5}`. Parameters that the model fixes may be left out.
+    "constant.level": 0.5}`. Parameters that the model fixes may be left out. A background's values
+    refer to the window that `values` name, as a fit's do, or else to the range of `x`.
     """
     x, model = as_numbers(x), named_model(model)
     if x.ndim != 1 or not len(x):
@@ -82,12 +106,13 @@ def predict(model: Model, x: ArrayLike, values: Mapping[str, Any]) -> Array:
     absorption = model.absorption or ("clipped" if isinstance(model.noise, Binomial) else "none")
     model = model.replace(noise=Noise(), absorption=absorption)
     order = x.argsort()
-    return _mean(Forward.of(_fixed_model(model, values), x[order], len(x)))[order.argsort()]
+    _, forward, steps = _on_grid(model, values, x[order], len(x))
+    return _mean(forward, steps)[order.argsort()]
 
 
 @jax.jit
-def _energy(likelihood: Likelihood) -> Array:
-    energies = likelihood.point_energies(jnp.zeros(0), _mean(likelihood.forward))
+def _energy(likelihood: Likelihood, mean: Array) -> Array:
+    energies = likelihood.point_energies(jnp.zeros(0), mean)
     return jnp.where((energies >= likelihood.wall).any(), jnp.inf, energies.sum())
 
 
@@ -97,5 +122,8 @@ def log_likelihood(model: Model, data: Data | Spectrum, values: Mapping[str, Any
     It is minus infinity where the data are impossible, and NaN for traced input that is invalid.
     """
     spectrum, model, scales, is_valid = prepare(model, data)
-    likelihood, constant = Likelihood.of(_fixed_model(model, values), spectrum, scales)
-    return -(_energy(likelihood) + constant) * jnp.where(is_valid, 1, jnp.nan)
+    model, forward, steps = _on_grid(model, values, spectrum.x, padded_size(len(spectrum.x)))
+    likelihood, constant = Likelihood.of(model, spectrum, scales)
+    return -(_energy(likelihood, _mean(forward, steps)) + constant) * jnp.where(
+        is_valid, 1, jnp.nan
+    )

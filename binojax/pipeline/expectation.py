@@ -14,9 +14,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from binojax.deconvolution.identity import Likeness
 from binojax.deconvolution.posterior import Posterior
 from binojax.exchange.target import Position, Scalar
 from binojax.pipeline.continuity import first_order_only, require_continuity
+from binojax.pipeline.labels import traits_at
 from binojax.pipeline.stated import Stated, stated_point
 from binojax.tracing import variation
 
@@ -24,6 +26,7 @@ Draws = Float[Array, "chains draws dimension"]
 
 _BATCH = 64  # likelihoods at once, which bounds the memory that a long spectrum takes
 _REACH = 3.0  # posterior standard deviations within which draws follow a bound
+_SLOWING = 3.0  # nats from a change of labels within which draws drift less
 
 
 class Weighted(NamedTuple):
@@ -35,7 +38,8 @@ class Weighted(NamedTuple):
 
 
 @eqx.filter_custom_jvp
-def weighted(posterior: Posterior, draws: Draws) -> Weighted:
+def weighted(posterior: Posterior, draws: Draws, likeness: Likeness) -> Weighted:
+    """The peaks of `draws` must be labelled by `likeness`."""
     positions = draws.reshape(-1, draws.shape[-1])
     points = jax.vmap(stated_point, (None, 0))(posterior, positions)
     # Under vmap a value must be batched whenever its derivative is, so these come from the draws.
@@ -44,20 +48,22 @@ def weighted(posterior: Posterior, draws: Draws) -> Weighted:
 
 
 @weighted.def_jvp
-def _weighted_jvp(primals: tuple[Posterior, Draws], tangents: Any) -> tuple[Weighted, Weighted]:
+def _weighted_jvp(
+    primals: tuple[Posterior, Draws, Likeness], tangents: Any
+) -> tuple[Weighted, Weighted]:
     require_continuity(primals[0].forward)
-    posterior, draws = first_order_only(primals)
-    return weighted(posterior, draws), _changes(posterior, draws, tangents[0])
+    primals = first_order_only(primals)
+    return weighted(*primals), _changes(*primals, tangents[0])
 
 
 @jax.jit
-def _changes(posterior: Posterior, draws: Draws, tangent: Any) -> Weighted:
-    points = weighted(posterior, draws).points
+def _changes(posterior: Posterior, draws: Draws, likeness: Likeness, tangent: Any) -> Weighted:
+    points = weighted(posterior, draws, likeness).points
     reach = _reach(posterior, points)
     _, (moves, scores) = eqx.filter_jvp(
         lambda posterior: _followed(Stated.of(posterior), points, reach), (posterior,), (tangent,)
     )
-    drifts, scores = _drifted(posterior, draws.reshape(points.shape), scores)
+    drifts, scores = _drifted(posterior, draws.reshape(points.shape), likeness, scores)
     return Weighted(scores.mean(), (scores - scores.mean()) / len(scores), moves + drifts)
 
 
@@ -94,7 +100,9 @@ def _followed(stated: Stated, points: Array, reach: Position) -> tuple[Array, Ar
     return lax.map(follow, points, batch_size=_BATCH)
 
 
-def _drifted(posterior: Posterior, positions: Array, scores: Array) -> tuple[Array, Array]:
+def _drifted(
+    posterior: Posterior, positions: Array, likeness: Likeness, scores: Array
+) -> tuple[Array, Array]:
     """Let the draws drift with the posterior as a whole, and return the scores that are left.
 
     Any drift gives the same expectations. The one that best cancels the scores removes nearly all
@@ -102,14 +110,9 @@ def _drifted(posterior: Posterior, positions: Array, scores: Array) -> tuple[Arr
     instrument's. Each half of the chains takes its drift from the other, which leaves no bias.
     """
 
-    def gaps(position: Position) -> Array:
-        return jnp.diff(posterior.watched(position)[0][: posterior.slots])
-
-    typical_gaps = jnp.maximum(jax.vmap(gaps)(positions).std(0), 1e-30)
-
     def mobility(position: Position) -> Scalar:
         """No draw may drift across the place where two peaks trade labels."""
-        return jnp.tanh(gaps(position) / typical_gaps).prod()
+        return jnp.tanh(likeness.margins(traits_at(posterior, position)) / _SLOWING).prod()
 
     def response(position: Position) -> tuple[Array, Array]:
         """How the score and the stated values answer a drift along each coordinate."""

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, PRNGKeyArray
 
+from binojax.deconvolution.identity import Likeness, relabelled
 from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import MAX_PEAKS, Problem
 from binojax.errors import InputError
@@ -18,10 +19,13 @@ from binojax.exchange.status import Status, status_of
 from binojax.exchange.tally import SWEEPS_PER_BLOCK
 from binojax.model.model import Model
 from binojax.model.parameter import Parameter
+from binojax.model.regrid import window_values
 from binojax.model.spectrum import Spectrum
+from binojax.model.window import Window
 from binojax.pipeline import chains, maximum
 from binojax.pipeline.data import Data, prepare
 from binojax.pipeline.expectation import weighted
+from binojax.pipeline.labels import labelled
 from binojax.pipeline.stated import Stated
 from binojax.tracing import evaluated, is_traced, variation, without_derivative
 
@@ -47,6 +51,9 @@ class Inference(eqx.Module):
     peaks: int = eqx.field(static=True)
     _posterior: Posterior
     _chains: chains.Chains
+    _likeness: Likeness
+    _labelled: Array
+    _window: Named
 
     @property
     def converged(self) -> Array:
@@ -79,15 +86,19 @@ def _maximum(result: Inference) -> Named:
     posterior, run = result._posterior, result._chains
     found = maximum.locate(lax.stop_gradient(posterior), run.modes, run.draws, run.factor)
     stated, point = Stated.of(posterior), maximum.followed(posterior, found)
-    return stated.on_axis(stated.named(point * _soundness(result.status), result.peaks))
+    named = stated.named(point * _soundness(result.status), result.peaks)
+    if result.peaks > 1:
+        named = relabelled(named, result._likeness.order_of(named))
+    return stated.on_axis(named) | result._window
 
 
 @jax.jit
 def _samples(result: Inference) -> Named:
-    draws, stated = result._chains.draws, Stated.of(result._posterior)
-    points = weighted(result._posterior, draws).points.reshape(draws.shape)
+    draws, stated = result._labelled, Stated.of(result._posterior)
+    points = weighted(result._posterior, draws, result._likeness).points.reshape(draws.shape)
     named = jax.vmap(jax.vmap(lambda point: stated.named(point, result.peaks)))
-    return stated.on_axis(named(points * _soundness(result.status)))
+    window = {name: jnp.full(draws.shape[:2], one) for name, one in result._window.items()}
+    return stated.on_axis(named(points * _soundness(result.status))) | window
 
 
 @jax.custom_jvp
@@ -122,6 +133,7 @@ def _is_sound(posterior: Posterior) -> Array:
 def _conclude(
     posterior: Posterior,
     run: chains.Chains,
+    window: Named,
     constant: Array,
     is_valid: Array,
     tolerance: Array,
@@ -131,7 +143,8 @@ def _conclude(
     run, own = run._replace(draws=run.draws[:, :count]), run.estimate
     is_valid &= _is_sound(lax.stop_gradient(posterior))
     status = jnp.where(is_valid, status_of(own, tolerance), jnp.int32(Status.BAD_INPUT))
-    log_evidence, weights, points = weighted(posterior, run.draws)
+    likeness, draws = labelled(lax.stop_gradient(posterior), run.draws)
+    log_evidence, weights, points = weighted(posterior, draws, likeness)
     stated, soundness = Stated.of(posterior), _soundness(status)
     named = jax.vmap(lambda point: stated.named(point, peaks))(points)
     moments = {name: _moments(one, weights * soundness) for name, one in named.items()}
@@ -144,12 +157,15 @@ def _conclude(
         free_energy=own.free_energy + _zero_for_nan(change) + jnp.where(is_valid, 0, jnp.nan),
         free_energy_error=own.error,
         status=status,
-        mean=stated.on_axis({name: mean for name, (mean, _) in moments.items()}),
-        sd={name: sd for name, (_, sd) in moments.items()},
+        mean=stated.on_axis({name: mean for name, (mean, _) in moments.items()}) | window,
+        sd={name: sd for name, (_, sd) in moments.items()} | jax.tree.map(jnp.zeros_like, window),
         diagnostics=own,
         peaks=peaks,
         _posterior=posterior,
         _chains=run,
+        _likeness=likeness,
+        _labelled=draws,
+        _window=window,
     )
 
 
@@ -197,4 +213,7 @@ def infer(
     seed = jax.random.bits(key, (2,), jnp.uint32)
     run = chains.run(posterior, seed, problem.widened(problem.unfitted(), slots), burnt, kept)
     count = min(kept * SWEEPS_PER_BLOCK, chains.MOST_DRAWS)
-    return _conclude(posterior, run, problem.constant, is_valid, tolerance, int(peaks), count)
+    window = window_values(Window.of(spectrum.x), model.background or ())
+    return _conclude(
+        posterior, run, window, problem.constant, is_valid, tolerance, int(peaks), count
+    )

@@ -7,6 +7,7 @@ from typing import Any
 from binojax.deconvolution.compare import Comparison, Ranked
 from binojax.deconvolution.result import PEAK_QUANTITIES, Interval, Result
 from binojax.io.csv_writer import write_csv
+from binojax.report.text import line_labels
 
 
 def _spread(rows: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> dict[str, list[Any]]:
@@ -22,16 +23,30 @@ def _spread(rows: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> dict[str,
 
 def write_peaks(path: Path, result: Result) -> None:
     rows = [
-        one | {f"area_{key}": value for key, value in result.areas[label].items()}
+        one | {f"area_{key}": value for key, value in result.areas.get(label, {}).items()}
         for label, one in result.lines.items()
     ]
     keys = dict.fromkeys([*PEAK_QUANTITIES, *(key for row in rows for key in row)])
-    write_csv(path, {"component": list(result.lines)} | _spread(rows, list(keys)))
+    remarks: dict[str, list[Any]] = {
+        "cut": [label in result.cut for label in result.lines],
+        "places": [_places(result.places.get(label)) for label in result.lines],
+    }
+    write_csv(path, {"component": list(result.lines)} | _spread(rows, list(keys)) | remarks)
+
+
+def _places(places: Sequence[Mapping[str, Any]] | None) -> str | None:
+    """Each centre with its probability. Empty for a line that stays in one place."""
+    if places is None:
+        return None
+    listed = (f"at {one['center'].mean:.7g} with {one['probability']:.3f}" for one in places)
+    return " & ".join(listed) or "scattered"
 
 
 def write_bands(path: Path, result: Result) -> None:
     members = [" & ".join(map(str, band["components"])) for band in result.bands]
-    write_csv(path, {"components": members} | _spread(result.bands, ("centroid", "area", "width")))
+    lines = [" & ".join(line_labels(band["lines"], result)) for band in result.bands]
+    spread = _spread(result.bands, ("centroid", "area", "width"))
+    write_csv(path, {"components": members} | spread | {"lines": lines})
 
 
 def write_curves(path: Path, result: Result) -> None:

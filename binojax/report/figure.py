@@ -1,5 +1,7 @@
 """The figure of a fit: data, fit with its band, components, residuals and P(K)."""
 
+import textwrap
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
@@ -7,13 +9,20 @@ from matplotlib.ticker import MaxNLocator
 
 from binojax.deconvolution.result import Fit, Result
 from binojax.report.canvas import ANSWER, CONTEXT, LITERAL, Canvas, colour, short
-from binojax.report.sections import headline
+from binojax.report.sections import headline, is_doubtful
 from binojax.report.text import chance
 
 _COLUMNS = 1500
 # A step this many times its neighbours' is an excluded range, which no curve should cross.
 _GAP = 5
 _OUTLIER_ROOM = 0.15
+_SNUG = {
+    "borderpad": 0,
+    "columnspacing": 1,
+    "handletextpad": 0.4,
+    "handlelength": 1.4,
+    "fontsize": 9,
+}
 
 
 def plot(result: Result, peaks: int | None = None) -> Canvas:
@@ -23,13 +32,14 @@ def plot(result: Result, peaks: int | None = None) -> Canvas:
     (main, chances), (residual, energies) = figure.subplots(
         2, 2, width_ratios=(3.4, 1), height_ratios=(2.6, 1), sharex="col"
     )
-    title = short(headline(result), 110) + f"; showing K={fit.peaks}" * (fit is not result.best)
-    figure.suptitle(title, color="black" if result.converged else "firebrick", **LITERAL)
+    title = short(headline(result), 220) + f"; showing K={fit.peaks}" * (fit is not result.best)
+    tint = "firebrick" if is_doubtful(result) else "black"
+    figure.suptitle(textwrap.fill(title, 110), color=tint, **LITERAL)
     _draw_data(main, residual, result, fit)
     _draw_fit(main, result, fit)
     _draw_evidence(chances, energies, result, fit)
     # Above the axes, where it can hide no data.
-    main.legend(loc="lower left", bbox_to_anchor=(0.04, 1), ncols=6, frameon=False, borderpad=0)
+    main.legend(loc="lower left", bbox_to_anchor=(0.04, 1), ncols=8, frameon=False, **_SNUG)
     return figure
 
 

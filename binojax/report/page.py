@@ -33,7 +33,7 @@ def sections_html(shown: Sequence[Section], image: bytes = b"") -> str:
 
 
 def notebook_html(result: Result) -> str:
-    title = Section(sections.headline(result), is_warning=not result.converged)
+    title = Section(sections.headline(result), is_warning=sections.is_doubtful(result))
     shown = [title, *sections.cautions(result), *sections.findings(result)]
     return sections_html(shown, result.plot().png())
 

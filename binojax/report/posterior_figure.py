@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from binojax.deconvolution.result import PEAK_QUANTITIES, Interval, Result
 from binojax.report.canvas import ANSWER, CONTEXT, LITERAL, Canvas, colour, short
-from binojax.report.text import component_label, is_fixed, is_spline_coefficient
+from binojax.report.text import component_label, is_fixed, is_shown
 
 _ACROSS = 4
 _TRACES = 8
@@ -32,7 +32,7 @@ def _marginals(result: Result) -> list[Marginal]:
     shared = [
         (name, samples[name], one, ANSWER)
         for name, one in result.parameters.items()
-        if not is_spline_coefficient(name)
+        if is_shown(name)
     ]
     return [*main, *further, *shared]
 

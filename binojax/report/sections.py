@@ -12,8 +12,9 @@ from binojax.report.text import (
     chance,
     component_label,
     counted,
-    is_spline_coefficient,
+    is_shown,
     limits,
+    line_labels,
     plain,
     rounded,
     with_error,
@@ -21,8 +22,11 @@ from binojax.report.text import (
 
 _TWO_LINES = "mean ± sd, and below it the central 95%"
 _CLEAR_WIN = 3.0
-# Goodness of fit is remarked on beyond this many of its standard errors.
-_REMARKABLE = 4
+_MISFITS = {
+    "lines": "THE SHAPE MISFITS (use --imperfect); taken as exact, ",
+    "noise": "THE MODEL MISFITS (see its chi-square); as it stands, ",
+    None: "",
+}
 _LISTED_OUTLIERS = 12
 
 
@@ -37,9 +41,13 @@ class Section(NamedTuple):
     is_warning: bool = False
 
 
+def is_doubtful(result: Result) -> bool:
+    return bool(result.misfit) or not result.converged
+
+
 def headline(result: Result) -> str:
     best, name = result.best_peaks, result.spectrum.name
-    words = counted(best, "dip" if result.model["dips"] else "peak")
+    words = _MISFITS[result.misfit] + counted(best, "dip" if result.model["dips"] else "peak")
     if result.component_names:
         words += f" beside {counted(len(result.component_names), 'named component')}"
     if len(result.fits) > 1:
@@ -77,7 +85,7 @@ def _priors(model: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         for name, setting in term.items():
             if name in ("shape", "kind", "lines", "degree", "knots"):
                 continue
-            if not is_spline_coefficient(f"{owner}.{name}"):
+            if is_shown(f"{owner}.{name}"):
                 yield plain(f"{owner} {name}"), _prior(setting)
         if "knots" in term:
             yield f"{owner} coefficients", f"on {term['knots']} knots; the model file lists them"
@@ -94,8 +102,8 @@ def _prior(setting: Any) -> str:
 
 def findings(result: Result) -> list[Section]:
     """What came out. A section with nothing to say is left out."""
-    sections = [_evidence(result), *_lines(result), _bands(result), _parameters(result)]
-    sections += [_imperfection(result), _outliers(result), _goodness(result)]
+    sections = [_evidence(result), *_lines(result), _places(result), _areas(result), _bands(result)]
+    sections += [_parameters(result), _imperfection(result), _outliers(result), _goodness(result)]
     return [one for one in sections if one.rows or one.notes]
 
 
@@ -117,14 +125,18 @@ def _evidence(result: Result) -> Section:
     notes = []
     if len(rows) > 1 and result.best_peaks == max(result.fits):
         notes.append("The largest K tried is the best, so a larger one may be better still.")
+    if len(rows) > 1 and result.best_peaks == min(result.fits) > 0:
+        notes.append("The smallest K tried is the best, so a smaller one may be better still.")
     header = ("K", "P(K | data)", "free energy F (nats)", "above the best")
     return Section(
         "Number of peaks", header, rows, notes, list(result.fits).index(result.best_peaks)
     )
 
 
-def _cell(interval: Interval | None) -> str:
-    return f"{with_error(interval.mean, interval.sd)}\n{limits(interval)}" if interval else ""
+def _cell(value: Interval | str | None) -> str:
+    if isinstance(value, Interval):
+        return f"{with_error(value.mean, value.sd)}\n{limits(value)}"
+    return value or ""
 
 
 def _table(
@@ -134,49 +146,82 @@ def _table(
     return Section(title, ("", *keys), cells)
 
 
+def _label(result: Result, label: int | str) -> str:
+    return component_label(label, result.model["dips"]) + " (cut)" * (label in result.cut)
+
+
 def _lines(result: Result) -> list[Section]:
-    dips = result.model["dips"]
-    rows, areas = (
-        [(component_label(label, dips), one) for label, one in table.items()]
-        for table in (result.lines, result.areas)
-    )
+    # A mean over several places would lie where the line never is.
+    unsettled = {"center": "no one place\nsee Places"}
+    rows = [
+        (_label(result, label), one | unsettled if label in result.places else one)
+        for label, one in result.lines.items()
+    ]
     keys = dict.fromkeys(key for _, one in rows for key in one)
     extras = [key for key in keys if key not in PEAK_QUANTITIES]
-    sections = [
-        _table(f"{'Dips' if dips else 'Peaks'} ({_TWO_LINES})", rows, PEAK_QUANTITIES),
+    notes = []
+    if rows and result.model["absorption"] == "beer-lambert":
+        notes.append("Heights and areas are in optical depth.")
+    if result.cut:
+        notes.append("Cut: a line is centred beyond the window, so only its flank was measured.")
+    title = f"{'Dips' if result.model['dips'] else 'Peaks'} ({_TWO_LINES})"
+    return [
+        _table(title, rows, PEAK_QUANTITIES)._replace(notes=notes),
         _table("Line shapes", [row for row in rows if row[1].keys() & extras], extras),
     ]
-    if rows and result.model["absorption"] == "beer-lambert":
-        sections[0] = sections[0]._replace(notes=["Heights and areas are in optical depth."])
-    if len(rows) > 1 and (centroid := result.centroid):
-        note = f"Overall centroid: {with_error(centroid.mean, centroid.sd)} ({limits(centroid)})."
-        header = ("", "share of the total", "ratio to the largest")
-        table = _table("Areas", areas, ("share", "ratio"))
-        cells = [[cell.removesuffix("\nfixed") for cell in row] for row in table.rows]
-        sections.append(table._replace(header=header, rows=cells, notes=[note]))
-    return sections
+
+
+def _places(result: Result) -> Section:
+    rows: list[tuple[str, Mapping[str, Any]]] = []
+    for label, places in result.places.items():
+        name, rest = _label(result, label), 1 - sum(one["probability"] for one in places)
+        rows += [(name, one | {"probability": chance(one["probability"])}) for one in places]
+        if rest > 1e-9:
+            rows.append((name, {"probability": chance(rest), "center": "elsewhere"}))
+    note = "The data do not settle where these lie. Each is at a place in only some of the samples."
+    table = _table("Places", rows, ("probability", *PEAK_QUANTITIES))
+    return table._replace(notes=[note] * bool(rows))
+
+
+def _areas(result: Result) -> Section:
+    if len(result.lines) < 2 or not (centroid := result.centroid):
+        return Section("Areas")
+    notes = [f"Overall centroid: {with_error(centroid.mean, centroid.sd)} ({limits(centroid)})."]
+    for is_counted, words in (
+        (False, "Left out of the shares and the centroid, as centred beyond the window"),
+        (True, "Counted whole, with their lines beyond the window"),
+    ):
+        if cut := [one for one in result.cut if (one in result.areas) == is_counted]:
+            names = ", ".join(component_label(one, result.model["dips"]) for one in cut)
+            notes.append(f"{words}: {names}.")
+    rows = [(_label(result, label), one) for label, one in result.areas.items()]
+    table = _table("Areas", rows, ("share", "ratio"))
+    cells = [[cell.removesuffix("\nfixed") for cell in row] for row in table.rows]
+    return Section("Areas", ("", "share of the total", "ratio to the largest"), cells, notes)
 
 
 def _bands(result: Result) -> Section:
-    components = len(result.areas)
-    if len(result.bands) == components:
+    lines, components = sum(len(band["lines"]) for band in result.bands), len(result.lines)
+    if lines == len(result.bands) == components:
         alone = ["Each component resolves from the others, so each is a band of its own."]
         return Section("Bands", notes=alone * (components > 1))
-    rows = [(plain(" + ".join(map(str, band["components"]))), band) for band in result.bands]
+    rows = [(plain(" + ".join(line_labels(one["lines"], result))), one) for one in result.bands]
     note = (
         f"K counts components here, not lines: {components} components make up"
         f" {counted(len(rows), 'band')}. Components of one band do not resolve from each other,"
         " and may only be making up its shape; quote the bands."
     )
+    is_stacked = any(len(band["components"]) > 1 for band in result.bands)
     keys = ("centroid", "area", "width")
-    return _table("Bands", rows, keys)._replace(header=("components", *keys), notes=[note])
+    table = _table("Bands", rows, keys)
+    return table._replace(header=("components", *keys), notes=[note] * is_stacked)
 
 
 def _parameters(result: Result) -> Section:
     rows = [
         (plain(name), with_error(one.mean, one.sd), limits(one), rounded(one.map, one.sd))
         for name, one in result.parameters.items()
-        if not is_spline_coefficient(name)
+        if is_shown(name)
     ]
     return Section("Background and noise", ("parameter", "mean ± sd", "95%", "MAP"), rows)
 
@@ -204,18 +249,26 @@ def _outliers(result: Result) -> Section:
 
 
 def _goodness(result: Result) -> Section:
-    chi2, correlation = (result.goodness[key] for key in ("reduced_chi2", "residual_correlation"))
-    reach = _REMARKABLE / math.sqrt(len(result.spectrum))
+    found = result.assessment
     notes = [
-        f"Reduced chi-square {chi2:.3f}; neighbouring residuals correlate by {correlation:.2f}."
+        f"Reduced chi-square {found.reduced_chi2:.3f}; neighbouring residuals correlate by"
+        f" {found.residual_correlation:.2f}."
     ]
-    if chi2 > 1 + reach * math.sqrt(2):
+    if math.isfinite(found.line_misfit) and not result.imperfection:
+        notes.append(f"On the lines they have {found.line_misfit:.2f} times the noise's variance.")
+    if found.misses_lines:
+        notes.append(
+            "The model misses the lines, so its intervals are too narrow, and peaks may be counted"
+            " that only mend a shape. Allow for that with --imperfect, or Model(imperfect=True);"
+            " or try more peaks, or another shape, background or noise."
+        )
+        return Section("Goodness of fit", notes=notes)
+    if found.scatters:
         notes.append(
             "The data scatter more than the model allows, so its intervals are too narrow;"
             " try more peaks, or another shape, background or noise."
         )
-    # What an imperfect shape leaves over is smooth, and is allowed for.
-    if correlation > reach and not result.imperfection:
+    if found.has_structure:
         notes.append(
             "The residuals have structure; try more peaks, another shape or background, or"
             " correlated noise."

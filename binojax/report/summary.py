@@ -84,7 +84,9 @@ def _table(section: Section, columns: list[int]) -> Table:
 def summary(result: Result) -> Summary:
     """The answer comes last, where a terminal leaves it in view."""
     before = [*sections.setup(result), *sections.findings(result), *sections.cautions(result)]
-    return Summary([*before, Section(sections.headline(result), is_warning=not result.converged)])
+    return Summary(
+        [*before, Section(sections.headline(result), is_warning=sections.is_doubtful(result))]
+    )
 
 
 def comparison_summary(comparison: Comparison) -> Summary:

@@ -3,8 +3,11 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 
-from binojax.deconvolution.result import Interval
+from binojax.deconvolution.areas import Line
+from binojax.deconvolution.result import Interval, Result
+from binojax.model.window import WINDOW_NAMES
 
 # A spread this far below the value is rounding: the parameter was fixed.
 _FIXED = 1e-12
@@ -21,9 +24,9 @@ def is_fixed(value: float, error: float) -> bool:
     return error <= _FIXED * abs(value)
 
 
-def is_spline_coefficient(name: str) -> bool:
-    """Such as "spline.c3". There are dozens, and none means anything alone."""
-    return bool(re.fullmatch(r"spline\d*\.c\d+", name))
+def is_shown(parameter: str) -> bool:
+    """The window is no finding, and none of a spline's dozens of coefficients means much alone."""
+    return parameter not in WINDOW_NAMES and not re.fullmatch(r"spline\d*\.c\d+", parameter)
 
 
 def rounded(value: float, error: float) -> str:
@@ -62,3 +65,12 @@ def counted(number: int, noun: str) -> str:
 def component_label(label: int | str, dips: bool) -> str:
     """A named component's name, or "peak 2"."""
     return plain(label) if isinstance(label, str) else f"{'dip' if dips else 'peak'} {label}"
+
+
+def line_labels(lines: Sequence[Line], result: Result) -> list[str]:
+    """Such as "2", or "2 (line 1)" in a multiplet."""
+    tables = result.lines
+    return [
+        f"{label} (line {number})" if "splitting" in tables[label] else str(label)
+        for label, number in lines
+    ]

@@ -8,7 +8,8 @@ def bands(**best):
     best = {name: np.array(values, float) for name, values in best.items()}
     # In the second sample the components have traded places.
     samples = {name: np.stack([one, one[::-1]])[None] for name, one in best.items()}
-    return band_samples(samples, best, [])
+    found = band_samples(samples, best, [])
+    return [([line.component for line in lines], values) for lines, values in found]
 
 
 def test_stacked_components_make_one_band():
@@ -24,8 +25,10 @@ def test_a_broad_pedestal_does_not_join_the_lines_on_it():
     assert [members for members, _ in found] == [[1], [2], [3]]
 
 
-def test_a_doublet_lies_at_its_centroid():
-    ((_, band),) = bands(center=[10], fwhm=[1], area=[3], splitting=[3], ratio=[0.5])
+def test_a_doublet_is_one_band_only_if_its_lines_do_not_resolve():
+    found = bands(center=[10], fwhm=[1], area=[3], splitting=[3], ratio=[0.5])
+    assert [(one["centroid"][1], one["area"][1]) for _, one in found] == [(10, 2), (13, 1)]
+    ((_, band),) = bands(center=[10], fwhm=[5], area=[3], splitting=[3], ratio=[0.5])
     assert band["centroid"][1] == pytest.approx(11)
 
 

@@ -1,5 +1,7 @@
 """The public curve and log-likelihood, against SciPy and finite differences."""
 
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 from scipy import stats
 
 import binojax as bj
+from binojax.model.spec import from_spec
 
 X = np.linspace(0, 1, 21)
 VALUES = {
@@ -104,8 +107,45 @@ def test_a_simulations_truth_can_be_passed_as_it_is():
         ({"height": np.ones(3)}, "one for each peak"),
         ({"constant.level": np.ones(2)}, "must be one number"),
         ({"sigma": np.array([0.1, -0.1])}, "sigma must lie between"),
+        ({"window.low": 0.0}, "give all of window.low"),
+        ({"window.low": 1, "window.high": 0, "window.points": 9}, "must lie above"),
     ],
 )
 def test_bad_values_are_named(changes, message):
     with pytest.raises(bj.InputError, match=message):
         bj.predict(bj.Model(), X, VALUES | changes)
+
+
+SLOPING = bj.Model("lorentzian", "polynomial2+exponential+shirley", bj.GaussianNoise(sigma=1e-9))
+ON_WINDOW = {"height": [1.0, 2.0], "center": [0.2, 0.7], "fwhm": 0.2, "shirley.strength": 0.5}
+ON_WINDOW |= {"polynomial.level": 1.0, "polynomial.c1": 0.3, "polynomial.c2": -0.2}
+ON_WINDOW |= {"exponential.amplitude": 0.4, "exponential.rate": 2.0}
+
+
+def test_values_mean_the_same_curve_on_part_of_their_grid():
+    whole, rows = bj.simulate(SLOPING, X, truth=ON_WINDOW), [12, 13, 15, 16, 19]
+    x, y, truth = X[rows], whole.y[rows], whole.truth
+    traced = jax.jit(lambda x, values: bj.predict(SLOPING, x, values))
+    for curve in (bj.predict(SLOPING, x, truth), traced(x, truth)):
+        np.testing.assert_allclose(curve, y, rtol=1e-5)
+    again = bj.simulate(SLOPING, x, truth={k: one for k, one in truth.items() if k != "area"})
+    np.testing.assert_allclose(again.y, y, rtol=1e-7)
+    found = bj.log_likelihood(SLOPING, bj.Data(x, y + 0.1), truth | {"noise.sigma": 0.1})
+    assert found == pytest.approx(5 * stats.norm(0, 0.1).logpdf(0.1), rel=1e-4)
+
+
+def test_values_mean_their_formula_between_and_beyond_the_points():
+    truth = bj.simulate(SLOPING, np.linspace(0, 1, 501), truth=ON_WINDOW).truth
+    x = np.array([-0.777, 0.2503, 1.9])
+    z, at_start = ((one[:, None] - truth["center"]) / 0.1 for one in (x, 0 * x))
+    lines = 1 / (1 + z**2) + 0.5 * 0.1 * (np.arctan(z) - np.arctan(at_start))
+    smooth = np.polynomial.legendre.legval(2 * x - 1, [1, 0.3, -0.2]) + 0.4 * np.exp(1 - 2 * x)
+    expected = lines @ truth["height"] + smooth
+    np.testing.assert_allclose(bj.predict(SLOPING, x, truth), expected, atol=5e-5)
+
+
+def test_a_stored_fit_means_the_same_curve_on_part_of_its_grid():
+    result = bj.load(Path(__file__).parents[1] / "data" / "results" / "dips_v1.nc")
+    model, x = from_spec(result.model), result.spectrum.x
+    found = bj.predict(model, x[-30:], result.best.map)
+    np.testing.assert_allclose(found, result.best.curves.fit[-30:], rtol=1e-4)

@@ -18,9 +18,9 @@ class Box(bj.Shape):
         return jnp.where(jnp.abs(z) < 1, 1.0, 0.0)
 
 
-def fit(width, shape=bj.Gaussian, height=None, **options):
+def fit(width, shape=bj.Gaussian, height=None, background=None, **options):
     peak = shape(height=height or dist.Normal(1, 1), center=0.5, fwhm=width)
-    return bj.infer(bj.Model(peak), DATA, 1, KEY, **options)
+    return bj.infer(bj.Model(peak, background), DATA, 1, KEY, **options)
 
 
 SHIFTED = dist.TransformedDistribution(dist.Uniform(0, 1), dist.transforms.AffineTransform(1, 2))
@@ -43,11 +43,12 @@ def test_a_derivative_that_could_be_wrong_is_refused(function, message):
 
 def test_a_batch_of_results_gives_a_batch_of_samples_and_maxima():
     def outputs(widths):
-        batch = jax.vmap(lambda width: fit(width, sweeps=70))(widths)
-        return batch.samples["center"], batch.map["constant.level"]
+        batch = jax.vmap(lambda width: fit(width, background="linear", sweeps=70))(widths)
+        return batch.samples, batch.map, batch.mean, batch.sd
 
-    samples, level = jax.eval_shape(outputs, np.ones(3))
-    assert (samples.shape, level.shape) == ((3, 4, 80, 1), (3,))
+    samples, *others = jax.eval_shape(outputs, np.ones(3))
+    assert (samples["center"].shape, samples["window.low"].shape) == ((3, 4, 80, 1), (3, 4, 80))
+    assert all(one["linear.level"].shape == one["window.low"].shape == (3,) for one in others)
 
 
 @pytest.mark.parametrize(

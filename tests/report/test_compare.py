@@ -85,3 +85,17 @@ def test_what_cannot_be_compared_is_refused(peaks, dips):
     ]:
         with pytest.raises(bj.InputError, match=cause):
             bj.compare(results)
+
+
+def test_a_far_losers_unknown_error_is_not_the_models(peaks):
+    loser = replace(
+        peaks.fits[0], free_energy=peaks.best.free_energy + 30, free_energy_error=np.inf
+    )
+    short = replace(peaks, fits=peaks.fits | {0: loser})
+    errors = [one.free_energy_error for one in bj.compare([peaks, short]).ranking]
+    assert errors[0] == pytest.approx(errors[1])
+
+
+def test_fits_that_left_out_different_points_are_refused(peaks):
+    with pytest.raises(bj.InputError, match="different outliers"):
+        bj.compare([peaks, replace(peaks, outliers=({"x": 0.6, "y": 9.0},))])

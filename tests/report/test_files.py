@@ -45,7 +45,7 @@ def test_the_tables_hold_every_digit(folder, dips):
     assert [row["component"] for row in lines] == ["1", "2", "3", NAMED]
     assert float(lines[1]["center_high"]) == dips.peaks[1]["center"].high
     assert float(lines[3]["area_share"]) == dips.areas[NAMED]["share"].mean
-    assert lines[3]["eta"] == ""
+    assert (lines[3]["eta"], lines[3]["cut"], lines[3]["places"]) == ("", "False", "")
     assert float(bands[1]["area_sd"]) == dips.bands[1]["area"].sd
     column = {key: np.array([float(row[key]) for row in curves]) for key in curves[0]}
     parts = sum(column[key] for key in column if key.startswith(("peak_", "component_")))

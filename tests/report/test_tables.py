@@ -1,5 +1,6 @@
 import json
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,12 @@ from binojax.report.record import record
 from binojax.report.text import with_error
 
 NAMED = "_Fe $K_$ <b>[red]"
+
+
+def changed(result, change):
+    """With the same change to the best fit's samples and to its MAP."""
+    fit = replace(result.best, samples=change(result.best.samples), map=change(result.best.map))
+    return replace(result, fits={fit.peaks: fit})
 
 
 @pytest.mark.parametrize(
@@ -63,7 +70,8 @@ def test_the_summary_gives_its_doubts(dips, peaks):
     flat = str(replace(peaks, fits={0: peaks.fits[0]}).summary())
     assert "scatter more than the model allows" in flat
     assert "residuals have structure" in flat
-    assert flat.endswith("no peaks, the only number tried")
+    assert "THE MODEL MISFITS" in flat
+    assert " ".join(flat.split()).endswith("no peaks, the only number tried")
 
 
 def test_the_priors_show_options_and_shared_values(peaks):
@@ -93,9 +101,8 @@ def test_a_splines_coefficients_take_one_row(peaks):
     def splined(values):
         return values | dict.fromkeys(("spline.level", "spline.c1"), values["constant.level"])
 
-    fit = replace(peaks.best, samples=splined(peaks.best.samples), map=splined(peaks.best.map))
     model = peaks.model | {"background": [{"kind": "spline", "knots": 8, "level": 1, "c1": 2}]}
-    text = str(replace(peaks, fits={3: fit}, model=model).summary())
+    text = str(replace(changed(peaks, splined), model=model).summary())
     assert "spline.level" in text
     assert "on 8 knots" in text
     assert "c1" not in text
@@ -128,16 +135,66 @@ def test_ratios_and_centroid_come_from_the_samples(dips):
     ratio = area[..., 3] / area[..., 0]
     assert dips.areas[NAMED]["ratio"].high == pytest.approx(np.quantile(ratio, 0.975))
     assert sum(one["share"].mean for one in dips.areas.values()) == pytest.approx(1)
-    assert list(dips.parameters) == ["linear.level", "linear.slope", "noise.sigma"]
+    assert list(dips.parameters)[:3] == ["linear.level", "linear.slope", "noise.sigma"]
+    assert dips.parameters["window.low"].mean == pytest.approx(dips.spectrum.x[0])
+    assert "window." not in str(dips.summary())
 
 
-def test_the_centroid_counts_a_doublets_second_line(peaks):
+def test_doublets_count_whole_and_have_a_band_for_each_line(peaks):
     def doubled(values):
         ones = np.ones_like(values["center"])
-        return values | {"splitting": 0.3 * ones, "ratio": 0.5 * ones}
+        return values | {"splitting": 0.24 * ones, "ratio": 0.5 * ones}
 
-    fit = replace(peaks.best, samples=doubled(peaks.best.samples), map=doubled(peaks.best.map))
-    assert replace(peaks, fits={3: fit}).centroid.mean == pytest.approx(peaks.centroid.mean + 0.1)
+    result = changed(peaks, doubled)
+    assert result.centroid.mean == pytest.approx(peaks.centroid.mean + 0.08)
+    assert (result.cut, result.areas) == ([3], peaks.areas)
+    assert record(result)["bands"][3]["lines"] == [{"component": 1, "number": 2}]
+    text = str(result.summary())
+    assert "1 (line 2)" in text
+    assert "Counted whole, with their lines beyond the window: peak 3." in text
+    assert "K counts components" not in text
+
+
+def test_a_line_beyond_the_window_is_cut_and_has_no_share(peaks):
+    moved = peaks.best.map["center"] * [0, 0, 0.3]
+    result = changed(peaks, lambda values: values | {"center": values["center"] + moved})
+    assert (peaks.cut, result.cut, record(result)["cut"]) == ([], [3], [3])
+    area, center = (peaks.best.samples[key][..., :2] for key in ("area", "center"))
+    assert list(result.areas) == [1, 2]
+    assert result.areas[1]["share"].mean == pytest.approx(np.mean(area[..., 0] / area.sum(-1)))
+    assert result.centroid.mean == pytest.approx(np.average(center, -1, area).mean())
+    text = str(result.summary())
+    assert "peak 3 (cut)" in text
+    assert "Left out of the shares and the centroid, as centred beyond the window: peak 3" in text
+
+
+def test_a_peak_with_two_places_is_not_quoted_between_them(peaks):
+    center = peaks.best.samples["center"].copy()
+    center[0, :, 0] += 0.25
+    samples = peaks.best.samples | {"center": center}
+    result = replace(peaks, fits={3: replace(peaks.best, samples=samples)})
+    assert (peaks.places, list(result.places)) == ({}, [1])
+    usual, other = result.places[1]
+    assert (usual["probability"], other["probability"]) == (0.75, 0.25)
+    assert other["center"].mean == pytest.approx(center[0, :, 0].mean())
+    assert record(result)["places"][0]["places"][1]["center"]["map"] is None
+    text = str(result.summary())
+    assert with_error(*other["center"][:2]) in text
+    assert with_error(*result.peaks[0]["center"][:2]) not in text
+
+
+def test_a_misfit_comes_before_any_probability_unless_it_is_allowed_for(peaks):
+    curves = peaks.best.curves
+    residual = curves.residual + 6 * np.sin(200 * peaks.spectrum.x) * (curves.fit > 0.03)
+    fit = replace(peaks.best, curves=curves._replace(residual=residual))
+    result = replace(peaks, fits=peaks.fits | {3: fit})
+    assert (peaks.misfit, record(result)["misfit"]) == (None, "lines")
+    assert re.search("MISFITS.*--imperfect.*3 peaks, with probability", repr(result))
+    allowed = replace(
+        result, imperfection={"size": 0.03, "exact_peaks": 3, "exact_is_bound": False}
+    )
+    assert "--imperfect" not in str(allowed.summary())
+    assert "scatter more" in str(allowed.summary())
 
 
 def test_the_record_is_strict_json(peaks, dips):
