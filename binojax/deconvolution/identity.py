@@ -19,7 +19,7 @@ from binojax.deconvolution.result import Fit
 from binojax.tracing import is_traced, namespace
 
 _TRAITS = ("center", "height", "fwhm")
-# Likenesses settle in two or three rounds, and this many draws fix their medians well enough.
+# A likeness is only a few medians, so a few rounds on part of the draws are enough.
 _ROUNDS, _TEACHING_DRAWS = 5, 256
 # Student's tails make one far move cheaper than several shorter ones, as a Gaussian's do not.
 # The centre has its own, so that a peak that has moved is still known by its height and width.

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array
 
 from binojax.errors import InputError
@@ -64,7 +65,9 @@ def anchored(
     """
     if steps is None or type(term).curve is not Shirley.curve:
         return curve
-    return jnp.where(steps > 0, values["strength"] * _area_below(axis, steps, lines), curve)
+    return lax.cond(
+        steps > 0, lambda: values["strength"] * _area_below(axis, steps, lines), lambda: curve
+    )
 
 
 def _area_below(axis: Axis, steps: Any, lines: Lines) -> Array:

@@ -124,6 +124,5 @@ def log_likelihood(model: Model, data: Data | Spectrum, values: Mapping[str, Any
     spectrum, model, scales, is_valid = prepare(model, data)
     model, forward, steps = _on_grid(model, values, spectrum.x, padded_size(len(spectrum.x)))
     likelihood, constant = Likelihood.of(model, spectrum, scales)
-    return -(_energy(likelihood, _mean(forward, steps)) + constant) * jnp.where(
-        is_valid, 1, jnp.nan
-    )
+    energy = _energy(likelihood, _mean(forward, steps)) + constant
+    return -energy * jnp.where(is_valid, 1, jnp.nan)

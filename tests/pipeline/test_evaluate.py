@@ -128,6 +128,8 @@ def test_values_mean_the_same_curve_on_part_of_their_grid():
     traced = jax.jit(lambda x, values: bj.predict(SLOPING, x, values))
     for curve in (bj.predict(SLOPING, x, truth), traced(x, truth)):
         np.testing.assert_allclose(curve, y, rtol=1e-5)
+    slope = jax.grad(lambda values: traced(x, values)[-1])(jax.tree.map(jnp.float32, truth))
+    assert slope["polynomial.c1"] == pytest.approx(2 * x[-1] - 1)
     again = bj.simulate(SLOPING, x, truth={k: one for k, one in truth.items() if k != "area"})
     np.testing.assert_allclose(again.y, y, rtol=1e-7)
     found = bj.log_likelihood(SLOPING, bj.Data(x, y + 0.1), truth | {"noise.sigma": 0.1})
