@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, PRNGKeyArray
 
-from binojax.backend.linear_algebra import cholesky, unwhiten, whiten
+from binojax.backend.linear_algebra import cholesky, eigh, unwhiten, whiten
 from binojax.exchange.joint import Joint
 from binojax.exchange.langevin import Geometry, adapt_step, langevin, open_uniforms
 from binojax.exchange.target import Effort, Position, Scalar, Sweep, Target
@@ -127,7 +127,7 @@ class GenericTarget(Target):
             return jnp.where(known[:, None], side * (near.pull[:1] - near.pull[1:]), identity)
 
         sides = 1.0 - 2 * (jnp.arange(len(positions)) % 2)
-        values, vectors = jnp.linalg.eigh(jax.vmap(curvature)(positions, sides).mean(0))
+        values, vectors = eigh(jax.vmap(curvature)(positions, sides).mean(0))
         change = jnp.clip(jnp.abs(values), *_CURVATURE_CHANGE) ** (rate / 2)
         refitted = factor @ cholesky((vectors * change[None]) @ vectors.T)
         return jnp.where(jnp.isfinite(refitted).all(), refitted, factor)

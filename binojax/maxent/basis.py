@@ -13,6 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from binojax.backend.linear_algebra import qr
+
 _OVERSAMPLING = 8
 _TRACED_SIZES = 3
 
@@ -60,9 +62,7 @@ def factorise(kernel: Array) -> Basis:
         sample = rest @ jnp.roll(mixer, rank // block * int(0.382 * unknowns), axis=0)
         # Dither completes a sample of exactly low rank with directions that are really new.
         sample += jnp.max(jnp.abs(sample)) * jnp.roll(dither, rank, axis=0)
-        new = lax.fori_loop(
-            0, 2, lambda _, new: jnp.linalg.qr(new - vectors.T @ (vectors @ new))[0], sample
-        )
+        new = lax.fori_loop(0, 2, lambda _, new: qr(new - vectors.T @ (vectors @ new))[0], sample)
         new = jnp.where((rank + jnp.arange(block) < limit)[:, None], new.T, 0)
         new_rows = new @ rest
         return (

@@ -7,8 +7,8 @@ never differentiated: that is exact to first order, and stays finite for a singu
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy.linalg import cho_solve
 
+from binojax.backend.linear_algebra import cholesky_solve
 from binojax.maxent.basis import Basis
 from binojax.maxent.newton import Measures, hessian_factor, spectral_sums
 from binojax.maxent.problem import Problem, entropy
@@ -24,19 +24,19 @@ def follow(
     still_alpha = lax.stop_gradient(alpha)
     rho = still.default * jnp.exp(log_ratio)
     rows = still.gain * basis.rows
-    factor = (hessian_factor(rows, rho, still_alpha), True)
+    factor = hessian_factor(rows, rho, still_alpha)
 
     # The subtraction leaves rounding error along the best-measured directions, where W.T would
     # magnify it; one Newton correction takes it out.
     residual = still.data - still.predict(rho)
-    u = cho_solve(factor, basis.vectors @ residual + rows @ (rho * log_ratio))
+    u = cholesky_solve(factor, basis.vectors @ residual + rows @ (rho * log_ratio))
     residual += (still_alpha * u - basis.vectors @ residual) @ basis.vectors
 
     pull = variation(problem.gain * (residual @ problem.kernel)) / still_alpha
     pull -= log_ratio * variation(log_alpha)
     free = pull + variation(jnp.log(problem.default))
     misfit = variation(problem.data - problem.predict(rho))
-    step = cho_solve(factor, basis.vectors @ misfit - rows @ (rho * free))
+    step = cholesky_solve(factor, basis.vectors @ misfit - rows @ (rho * free))
     moved = log_ratio + pull + step @ rows
     chi2 = residual @ residual + 2 * residual @ misfit
     chi2 -= 2 * still_alpha * (rho * log_ratio) @ (free + step @ rows)
@@ -48,9 +48,9 @@ def follow(
     moved_rows = problem.gain * (basis.rows + basis.vectors @ variation(problem.kernel))
     log_root = (jnp.log(problem.default) + moved - log_alpha) / 2
     change = (variation(moved_rows) + rows * variation(log_root)[None]) * rho[None]
-    once = cho_solve(factor, rows)
-    good, complexity = spectral_sums(factor[0], lax.stop_gradient(log_alpha))
-    good += 2 * still_alpha * jnp.vdot(cho_solve(factor, once), change)
+    once = cholesky_solve(factor, rows)
+    good, complexity = spectral_sums(factor, lax.stop_gradient(log_alpha))
+    good += 2 * still_alpha * jnp.vdot(cholesky_solve(factor, once), change)
     complexity += 2 * jnp.vdot(once, change)
     # The slope is the least value of this over v, so v needs no derivative.
     v = once @ (rho * log_ratio)

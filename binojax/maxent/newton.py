@@ -9,8 +9,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy.linalg import cho_solve, solve_triangular
 
+from binojax.backend.linear_algebra import cholesky, cholesky_solve, whiten
 from binojax.maxent.basis import Basis
 from binojax.maxent.problem import Problem, entropy
 
@@ -119,13 +119,13 @@ def hessian_factor(rows: Array, rho: Array, alpha: Array) -> Array:
     hessian = jax.hessian(curved_part)(jnp.zeros(len(rows), rows.dtype))
     # Where alpha is lost in rounding, a few ulps on the diagonal keep the matrix positive.
     ridge = alpha + 8 * jnp.finfo(rows.dtype).eps * jnp.diagonal(hessian)
-    return lax.linalg.cholesky(hessian + jnp.diag(ridge), symmetrize_input=False)
+    return cholesky(hessian + jnp.diag(ridge))
 
 
 def spectral_sums(factor: Array, log_alpha: Array) -> tuple[Array, Array]:
     """`good` and `complexity`, without the eigenvalues."""
     scaled = factor * jnp.exp(-log_alpha / 2)
-    inverse = solve_triangular(scaled, jnp.eye(len(factor), dtype=factor.dtype), lower=True)
+    inverse = whiten(scaled, jnp.eye(len(factor), dtype=factor.dtype))
     return len(factor) - jnp.sum(inverse**2), 2 * jnp.sum(jnp.log(jnp.diagonal(scaled)))
 
 
@@ -170,7 +170,7 @@ def maximise(dual: Dual, start: Point, log_alpha: Array, tolerance: float | Arra
         rho = dual.default * jnp.exp(log_ratio)
         downhill = dual.data - dual.rows @ rho - alpha * u
         factor = hessian_factor(dual.rows, rho, alpha)
-        step = cho_solve((factor, True), downhill)
+        step = cholesky_solve(factor, downhill)
         shift = step @ dual.rows
         # Bins count as far as the data can see them, before or after the step.
         larger = dual.default * jnp.exp(log_ratio + jnp.maximum(shift, 0))
@@ -200,7 +200,7 @@ def maximise(dual: Dual, start: Point, log_alpha: Array, tolerance: float | Arra
 
     u, log_ratio = end.u + end.step, end.log_ratio + end.shift
     residual = alpha * u
-    velocity = -cho_solve((end.factor, True), residual)
+    velocity = -cholesky_solve(end.factor, residual)
     chi2 = residual @ residual + dual.outside
     measures = Measures(
         log_alpha,

@@ -9,8 +9,8 @@ import math
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.linalg import cho_solve
 
+from binojax.backend.linear_algebra import cholesky, cholesky_solve
 from binojax.maxent.problem import magnitude
 
 _ORDER = 4
@@ -33,9 +33,9 @@ def _from_weak_directions(kernel: Array, data: Array) -> tuple[Array, Array]:
     wide = points <= unknowns
     gram = columns @ columns.T if wide else columns.T @ columns
     identity = jnp.eye(len(gram), dtype=gram.dtype)
-    factor = (jnp.linalg.cholesky(gram + ridge * identity), True)
-    passed = cho_solve(factor, ridge * identity)
-    residual = passed @ data if wide else data - columns @ cho_solve(factor, data @ columns)
+    factor = cholesky(gram + ridge * identity)
+    passed = cholesky_solve(factor, ridge * identity)
+    residual = passed @ data if wide else data - columns @ cholesky_solve(factor, data @ columns)
     spare = points - len(gram)
     noise_passed = spare + jnp.sum(passed**2)
     freedom = noise_passed**2 / (spare + jnp.sum((passed @ passed) ** 2))

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.scipy.linalg import solve_triangular
+
+from binojax.backend import linear_algebra
 
 
 class Problem(NamedTuple):
@@ -25,14 +26,14 @@ class Problem(NamedTuple):
 def whiten(values: Array, sigma: Array) -> Array:
     """Divide the noise out of a vector, or out of each column of a matrix."""
     if sigma.ndim == 2:
-        return solve_triangular(jnp.linalg.cholesky(sigma), values, lower=True)
+        return linear_algebra.whiten(linear_algebra.symmetric_cholesky(sigma), values)
     return values / (sigma[:, None] if sigma.ndim == 1 and values.ndim == 2 else sigma)
 
 
 def colour(white: Array, sigma: Array) -> Array:
     """Turn rows of unit noise into rows of noise as `sigma` describes it."""
     if sigma.ndim == 2:
-        return white @ jnp.linalg.cholesky(sigma).T
+        return white @ linear_algebra.symmetric_cholesky(sigma).T
     return white * jnp.broadcast_to(sigma, white.shape)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from binojax.backend.linear_algebra import qr
 from binojax.errors import InputError
 from binojax.maxent import checks
 from binojax.maxent.problem import colour, whiten
@@ -55,8 +56,8 @@ def _spread(matrix: Array, solution: Solution, weights: Array) -> Array:
     root = jnp.sqrt(solution.rho / solution.alpha)[None]
     # The posterior precision of rho / root is 1 + W.T W. QR keeps the digits that a Woodbury
     # subtraction would lose where the data are much stronger than the prior.
-    rows = jnp.linalg.qr(whiten(matrix, solution.sigma) * root, mode="r")
-    basis, _ = jnp.linalg.qr(jnp.concatenate([rows.T, jnp.eye(len(rows), dtype=rows.dtype)]))
+    _, rows = qr(whiten(matrix, solution.sigma) * root)
+    basis, _ = qr(jnp.concatenate([rows.T, jnp.eye(len(rows), dtype=rows.dtype)]))
     padded = jnp.pad(weights * root, ((0, 0), (0, len(rows))))
     spread = padded - (padded @ basis) @ basis.T
     # At an infinite alpha the formula says zero, which the data do not support.

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from binojax.backend.linear_algebra import solve
 from binojax.deconvolution.identity import Likeness
 from binojax.deconvolution.posterior import Posterior
 from binojax.exchange.target import Position, Scalar
@@ -133,7 +134,7 @@ def _drifted(
         centred = controls - controls.mean(0, keepdims=True)
         covariance = jnp.matmul(centred.T, centred, precision="highest") / len(scores)
         together = jnp.mean(centred * (scores - scores.mean())[:, None], axis=0)
-        return jnp.linalg.solve(covariance + 1e-5 * jnp.eye(len(units)), together)
+        return solve(covariance + 1e-5 * jnp.eye(len(units)), together)
 
     drift = -jax.vmap(regress)(controls, scores.reshape(2, -1))[::-1, None]
     return (drift * motions).reshape(positions.shape), scores + (drift * controls).sum(2).ravel()

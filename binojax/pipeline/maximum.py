@@ -6,9 +6,9 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.linalg import cho_solve
 from jaxtyping import Array
 
+from binojax.backend.linear_algebra import cholesky_solve, symmetric_cholesky
 from binojax.deconvolution.polish import polish
 from binojax.deconvolution.posterior import Posterior
 from binojax.exchange.target import Position
@@ -44,10 +44,10 @@ def _survey(stated: Stated, point: Position, spread: Position) -> Stationary:
     held = (distance < _NEAR_BOUND * spread) & (distance * jnp.diagonal(curvature) < jnp.abs(slope))
     side = jnp.where(held & stated.posterior.active, jnp.sign(slope), 0)
     free = _free(stated, side)
-    factor = jnp.linalg.cholesky(
+    factor = symmetric_cholesky(
         jnp.where(free[None] & free[:, None], curvature, jnp.eye(len(point)))
     )
-    step = jnp.where(side == 0, cho_solve((factor, True), jnp.where(free, slope, 0)), bound - point)
+    step = jnp.where(side == 0, cholesky_solve(factor, jnp.where(free, slope, 0)), bound - point)
     return Stationary(point, value, side, factor, step, jnp.sum(slope * step))
 
 
@@ -102,5 +102,5 @@ def _change(posterior: Posterior, found: Stationary, tangent: Any) -> Position:
 
     _, (carried, pushed) = eqx.filter_jvp(held_and_slope, (posterior,), (tangent,))
     is_stationary = found.remainder < _STATIONARY * jnp.finfo(carried.dtype).eps
-    change = carried + cho_solve((found.factor, True), pushed)
+    change = carried + cholesky_solve(found.factor, pushed)
     return change * jnp.where(is_stationary, 1, jnp.nan)
