@@ -23,6 +23,7 @@ from binojax.tracing import namespace
 _TINY = 1e-30
 # An allowed state costs at most -log(_TINY) = 69 nats a count; the wall must stand above that.
 _WALL_PER_COUNT = 100.0
+_LEAST_ROOM = 1e-3  # below the greatest variance that a beta-binomial count can have
 _FEW = np.arange(16)
 _LEAST_ENERGY_OF_FEW = (gammaln(_FEW + 1) + _FEW - xlogy(_FEW, _FEW)).tolist()
 
@@ -61,9 +62,9 @@ def _stirling_remainder(z: Array) -> Array:
     return _stirling_series(z + 2) + (z + 1.5) * _log1p(2 / z) - _log1p(1 / z) - 2
 
 
-def _negative_binomial(excess: Array, count: Array, reciprocal: Array, dispersion: Array) -> Array:
-    """Like `_deviance`, for counts whose variance is `dispersion` times their mean."""
-    size = jnp.maximum(count + excess, 1e-12) / (dispersion - 1)
+def _negative_binomial(excess: Array, count: Array, reciprocal: Array, extra: Array) -> Array:
+    """Like `_deviance`, for counts whose variance is 1 + `extra` times their mean."""
+    size = jnp.maximum(jnp.maximum(count + excess, 1e-12) / extra, 1e-16)
     both = count + size
     return (
         -count * _log1p(excess * reciprocal)
@@ -180,9 +181,15 @@ class _Overdispersed(Noise):
     def _count_energy(
         self, excess: Array, count: Array, reciprocal: Array, **values: Array
     ) -> Array:
-        return _negative_binomial(
-            excess, count, reciprocal, jnp.maximum(values["dispersion"], 1.0001)
-        )
+        return _negative_binomial(excess, count, reciprocal, values["extra"])
+
+    def _extra(self, dispersion: Any, incident: Any) -> Any:
+        """The variance of the underlying negative binomial counts over their mean, less 1."""
+        return namespace(dispersion).maximum(dispersion - 1, 1e-4)
+
+    def energy(self, mean: Array, data: Observed, **values: Array) -> Array:
+        extra = self._extra(values["dispersion"], data.get("incident"))
+        return super().energy(mean, data, extra=extra)
 
     def default_priors(self, scales: Scales) -> dict[str, Setting]:
         return {"dispersion": make("loguniform", low=1, high=1e4)}
@@ -196,14 +203,24 @@ class NegativeBinomial(_Overdispersed, Poisson):
     def draw(
         self, rng: np.random.Generator, mean: np.ndarray, incident: Any, **values: float
     ) -> np.ndarray:
-        extra = values["dispersion"] - 1
+        extra = self._extra(values["dispersion"], incident)
         return super().draw(rng, rng.gamma(np.maximum(mean, 0) / extra, extra), incident)
 
 
 class BetaBinomial(_Overdispersed, Binomial):
-    """Overdispersed binomial counts."""
+    """Overdispersed binomial counts. A point's variance ratio cannot exceed its incident count,
+    at which all of its photons or none are absorbed."""
 
     kind = "beta-binomial"
+
+    def _extra(self, dispersion: Any, incident: Any) -> Any:
+        # The beta's two parameters add up to incident / extra.
+        room = namespace(dispersion, incident).maximum(1 - dispersion / incident, _LEAST_ROOM)
+        return super()._extra(dispersion, incident) / room
+
+    def variance(self, mean: Array, data: Observed, **values: Array) -> Array:
+        reachable = jnp.minimum(values["dispersion"], data["incident"])
+        return super().variance(mean, data, dispersion=reachable)
 
     def _total_energy(self, incident: Array, **values: Array) -> Array:
         return self._count_energy(0 * incident, incident, 1 / incident, **values)
@@ -211,5 +228,6 @@ class BetaBinomial(_Overdispersed, Binomial):
     def draw(
         self, rng: np.random.Generator, mean: np.ndarray, incident: Any, **values: float
     ) -> np.ndarray:
-        sizes = np.clip([mean, 1 - mean], 1e-12, 1) * incident / (values["dispersion"] - 1)
+        extra = self._extra(values["dispersion"], incident)
+        sizes = np.clip([mean, 1 - mean], 1e-12, 1) * incident / extra
         return super().draw(rng, rng.beta(*sizes), incident)

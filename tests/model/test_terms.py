@@ -109,10 +109,12 @@ def test_count_likelihoods(photons, dispersion):
     if dispersion is None:
         pairs = (bj.Poisson(), stats.poisson(mean)), (bj.Binomial(), stats.binom(incident, chance))
     else:
-        size, rest = mean / (dispersion - 1), (incident - mean) / (dispersion - 1)
+        size = mean / (dispersion - 1)
+        # A beta-binomial's variance ratio is 1 + (n - 1) / (a + b + 1), and stays below n.
+        total = np.maximum(incident - dispersion, 1e-3 * incident) / (dispersion - 1)
         pairs = (
             (bj.NegativeBinomial(), stats.nbinom(size, 1 / dispersion)),
-            (bj.BetaBinomial(), stats.betabinom(incident, size, rest)),
+            (bj.BetaBinomial(), stats.betabinom(incident, chance * total, (1 - chance) * total)),
         )
     spectra = (
         bj.Spectrum(np.arange(40), counts),
@@ -126,6 +128,21 @@ def test_count_likelihoods(photons, dispersion):
         scores = (draws - exact.mean()) / np.maximum(exact.std(), 1e-9)
         assert abs(scores.mean()) < 4 / np.sqrt(scores.size)
         assert abs(np.mean(scores**2) - 1) < 4 * np.std(scores**2) / np.sqrt(scores.size)
+
+
+@pytest.mark.parametrize(
+    ("photons", "dispersion"), [(10, 3), (10, 10), (10, 1e4), (1, 5), (400, 9)]
+)
+def test_a_beta_binomials_dispersion_is_its_variance_ratio(photons, dispersion):
+    counts, noise = np.resize(np.arange(photons + 1), 401), bj.BetaBinomial()
+    spectrum = bj.Spectrum(np.arange(401), incident=photons, absorbed=counts)
+    data = noise.observe(spectrum, Scales.of(spectrum, "none"))
+    energies = noise.energy(np.full(401, 0.3), data, dispersion=dispersion)
+    chances = np.exp(-np.asarray(energies)) * stats.binom.pmf(counts, photons, counts / photons)
+    chances, counts = chances[: photons + 1], counts[: photons + 1]
+    assert chances.sum() == pytest.approx(1, abs=1e-4)
+    ratio = chances @ (counts - 0.3 * photons) ** 2 / (0.21 * photons)
+    assert ratio == pytest.approx(min(dispersion, photons), rel=2e-3)
 
 
 def test_saturation_costs_nothing_unless_a_photon_got_through():
