@@ -8,6 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 
+# These ask their parts for densities outside the parts' supports, which only validation zeroes.
+_OVERLAYS = dist.MixtureGeneral | dist.MixtureSameFamily | dist.FoldedDistribution
+
 
 class Frozen(eqx.Module):
     """A distribution stored by field name.
@@ -20,13 +23,16 @@ class Frozen(eqx.Module):
     settings: tuple[tuple[str, Any], ...] = eqx.field(static=True)
     fields: dict[str, Any]
 
-    def __init__(self, prior: dist.Distribution):
+    def __init__(self, prior: dist.Distribution, validated: bool = False):
         self.kind = type(prior)
         values, settings = prior.tree_flatten()
         named = dict(zip(self.kind.gather_pytree_aux_fields(), settings, strict=True))
-        self.settings = tuple(sorted({**named, "_validate_args": False}.items()))
+        self.settings = tuple(sorted({**named, "_validate_args": validated}.items()))
+        inner = validated or isinstance(prior, _OVERLAYS)
         self.fields = jax.tree.map(
-            lambda leaf: Frozen(leaf) if isinstance(leaf, dist.Distribution) else as_float(leaf),
+            lambda leaf: (
+                Frozen(leaf, inner) if isinstance(leaf, dist.Distribution) else as_float(leaf)
+            ),
             dict(zip(self.kind.gather_pytree_data_fields(), values, strict=True)),
             is_leaf=lambda node: isinstance(node, dist.Distribution),
         )

@@ -4,21 +4,29 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from jaxtyping import PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray
 from numpyro import handlers
 
 from binojax.errors import InputError
+from binojax.exchange.sites import Chart, Site, check_plate
 from binojax.exchange.target import Position, Scalar
 from binojax.frozen import Frozen
+from binojax.support import UNSOUND
+from binojax.tracing import is_traced
 
-Sites = dict[str, dict[str, Any]]
+Sites = dict[str, Site]
+# From a latent site's name, chart, key and step in a `scan`, to its value and a finding.
+Visit = Callable[[str, Chart, PRNGKeyArray, Array | None], tuple[Array, Any]]
+
+# A prior's numbers may be drawn too, and a rare draw may be more than float32 can integrate.
+_CHECKED_DRAWS = 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,32 +60,46 @@ def frozen_tree(priors: Any) -> Any:
     return jax.tree.map(freeze, priors, is_leaf=lambda node: isinstance(node, dist.Distribution))
 
 
-def _is_latent(site: dict[str, Any]) -> bool:
-    return site["type"] == "sample" and not site["is_observed"]
+class _Visited(NamedTuple):
+    """Kept as a latent site's `intermediates`, which numpyro carries out of `scan` and `cond`."""
+
+    finding: Any
+    step: Array | None
 
 
-def _check_site(site: dict[str, Any]) -> None:
-    """Refuse what would make the free energy wrong. It substitutes nothing."""
-    name = site.get("name")
-    if site["type"] == "plate" and site["args"][1] not in (None, site["args"][0]):
-        raise InputError(f"plate {name!r} subsamples, but the free energy needs all the data")
-    if not _is_latent(site):
-        return
-    prior = site["fn"]
-    while isinstance(prior, dist.ExpandedDistribution | dist.Independent):
-        prior = prior.base_dist
-    unnormalised = dist.ImproperUniform | dist.MaskedDistribution | dist.Delta
-    if isinstance(prior, unnormalised) or site["scale"] is not None:
-        raise InputError(
-            f"{name!r} has an improper, masked, scaled or point prior, so the free energy is"
-            " undefined; give it a proper density"
-        )
-    if prior.is_discrete:
-        raise InputError(f"{name!r} is discrete; sum it out, for example with MixtureSameFamily")
+def _is_latent(site: Site) -> bool:
+    return isinstance(site.get("intermediates"), _Visited)
+
+
+def _findings(sites: Sites) -> dict[str, Any]:
+    """Those of a `scan` come in the order of its steps, even if it ran in reverse."""
+    visits = {name: site["intermediates"] for name, site in sites.items() if _is_latent(site)}
+    return {
+        name: finding if step is None else finding[step]
+        for name, (finding, step) in visits.items()
+        if finding is not None
+    }
+
+
+def _draw(name: str, chart: Chart, key: PRNGKeyArray, step: Array | None) -> tuple[Array, Array]:
+    return chart.draw(key)
+
+
+def _check(name: str, chart: Chart, key: PRNGKeyArray, step: Array | None) -> tuple[Array, Any]:
+    return chart.draw(key)[0], chart.is_sound(key) if chart.needs_check else None
+
+
+@jax.jit
+def _sound_shares(joint: "Joint") -> dict[str, Array]:
+    """For each site that needs a check, the share of prior draws at which it passes."""
+    keys = jax.random.split(jax.random.key(0), _CHECKED_DRAWS)
+    verdicts = jax.lax.map(lambda key: _findings(joint._run(key, _check)[0]), keys)
+    return {name: one.mean(0).min() for name, one in verdicts.items()}
 
 
 class Joint(eqx.Module):
-    """Latent sites make the prior; observed sites and factors make the likelihood.
+    """Latent sites make the prior; observed sites and factors make the likelihood. A site
+    that a handler has given a value is a constant.
 
     The arrays among the model's arguments are traced, so that new data compile nothing.
     """
@@ -102,64 +124,98 @@ class Joint(eqx.Module):
 
     def _shaped(self) -> "Joint":
         shapes: list[tuple[str, tuple[int, ...]]] = []
+        charts: list[Chart] = []
+        ranks: dict[str, int] = {}
 
-        def note(joint: Joint) -> None:
-            draws = joint._unconstrained_draws(jax.random.key(0))
-            shapes.extend((name, jnp.shape(one)) for name, one in draws.items())
+        def draw(name: str, chart: Chart, key: PRNGKeyArray, step: Array | None) -> Any:
+            value, part = chart.draw(key)
+            ranks[name] = jnp.ndim(part) + (step is not None)
+            return value, part
 
-        jax.eval_shape(note, self)
+        def note(joint: Joint) -> list[Array]:
+            sites, _ = joint._run(jax.random.key(0), draw)
+            for name, site in sites.items():
+                if site["type"] == "plate":
+                    check_plate(site)
+                elif _is_latent(site):
+                    # What surrounds a `scan` changes its sites only after it has run.
+                    charts.append(Chart.of(site))
+                    shape = jnp.shape(site["intermediates"].finding)
+                    if ranks.get(name) != len(shape):
+                        raise InputError(
+                            f"{name!r} is in nested control flow, or renamed from outside it;"
+                            " sample it directly in one scan"
+                        )
+                    shapes.append((name, shape))
+            # Using a value shows whether it has escaped from a transformation.
+            used = [(one["fn"], one["value"]) for one in sites.values() if one["type"] == "sample"]
+            return [one + 0 for one in jax.tree.leaves(used) if is_traced(one)]
+
+        try:
+            jax.eval_shape(jax.jit(note), self)
+        except jax.errors.UnexpectedTracerError:
+            raise InputError(
+                "the model has a site inside jax.lax.scan, jit or another JAX transformation;"
+                " use numpyro.plate, or scan from numpyro.contrib.control_flow"
+            ) from None
         if not any(math.prod(shape) for _, shape in shapes):
             raise InputError("there is nothing to sample: the model has no latent parameter")
+        if any(chart.needs_check for chart in charts) and not is_traced(self):
+            for name, share in _sound_shares(self).items():
+                if share < 0.5:
+                    raise InputError(f"{name!r}: {UNSOUND}")
         return dataclasses.replace(self, shapes=tuple(shapes))
 
-    def _run(self, key: PRNGKeyArray, substitute: Callable[..., Any]) -> tuple[Sites, Any]:
+    def _run(self, key: PRNGKeyArray, visit: Visit) -> tuple[Sites, Any]:
+        """The sites, and what the model returns."""
         args, kwargs = self.structure.unflatten(eqx.combine(self.arrays, list(self.others)))
+        numbers: dict[str, int] = {}
+
+        def value_of(site: Site) -> Array | None:
+            if site["type"] == "plate":
+                check_plate(site)
+            if site["type"] != "sample" or site["value"] is not None:
+                return None
+            name, step = site["name"], site["infer"].get("_scan_current_index")
+            # Not the site's own key, which a `seed` handler inside the model would hold still.
+            own = jax.random.fold_in(key, numbers.setdefault(name, len(numbers)))
+            own = own if step is None else jax.random.fold_in(own, step)
+            value, finding = visit(name, Chart.of(site), own, step)
+            site["intermediates"] = _Visited(finding, step)
+            return value
+
         # Without validation, numpyro gives a finite density to data outside the support.
         with (
             numpyro.validation_enabled(),
             handlers.trace() as sites,
             handlers.seed(rng_seed=key),
-            handlers.substitute(substitute_fn=substitute),
+            handlers.substitute(substitute_fn=value_of),
         ):
             return sites, self.model(*args, **kwargs)
 
-    def _unconstrained_draws(self, key: PRNGKeyArray) -> dict[str, Any]:
-        return {
-            name: dist.biject_to(site["fn"].support).inv(site["value"])
-            for name, site in self._run(key, _check_site)[0].items()
-            if _is_latent(site)
-        }
-
     def draw(self, key: PRNGKeyArray) -> Position:
         """From the prior."""
-        draws = self._unconstrained_draws(key).values()
+        draws = _findings(self._run(key, _draw)[0]).values()
         return jnp.concatenate([jnp.ravel(one) for one in draws]).astype(float)
 
-    def _at(self, position: Position) -> tuple[Sites, Any, Scalar]:
-        """The sites, what the model returns, and the log Jacobian of the supports' transforms."""
-        parts, stretches = {}, []
+    def _at(self, position: Position) -> tuple[Sites, Any]:
+        """Each latent site's finding is its log density."""
+        parts = {}
         for name, shape in self.shapes:
             part, position = jnp.split(position, [math.prod(shape)])
             parts[name] = part.reshape(shape)
 
-        def constrained(site: dict[str, Any]) -> Any:
-            if not _is_latent(site):
-                return None
-            transform, part = dist.biject_to(site["fn"].support), parts[site["name"]]
-            value = transform(part)
-            stretches.append(jnp.sum(transform.log_abs_det_jacobian(part, value)))
-            return value
+        def place(name: str, chart: Chart, key: PRNGKeyArray, step: Array | None) -> Any:
+            return chart.at(parts[name] if step is None else parts[name][step])
 
-        return *self._run(jax.random.key(0), constrained), sum(stretches, jnp.zeros(()))
+        return self._run(jax.random.key(0), place)
 
     def log_prior_and_energy(self, position: Position) -> tuple[Scalar, Scalar]:
         """Whatever is not finite stands for a density of zero."""
-        sites, _, log_prior = self._at(position)
-        energy = jnp.zeros(())
+        sites, _ = self._at(position)
+        log_prior, energy = sum(map(jnp.sum, _findings(sites).values())), jnp.zeros(())
         for site in sites.values():
-            if _is_latent(site):
-                log_prior += jnp.sum(site["fn"].log_prob(site["value"]))
-            elif site["type"] == "sample":
+            if site["type"] == "sample" and site["is_observed"]:
                 scale = 1 if site["scale"] is None else site["scale"]
                 energy -= jnp.sum(scale * site["fn"].log_prob(jnp.asarray(site["value"])))
         return (
@@ -169,7 +225,7 @@ class Joint(eqx.Module):
 
     def values(self, position: Position) -> Any:
         """A pytree like the priors', or else the latent and deterministic sites by name."""
-        sites, returned, _ = self._at(position)
+        sites, returned = self._at(position)
         if isinstance(getattr(self.model, "func", self.model), TreeModel):
             return returned
         return {

@@ -8,7 +8,9 @@ import numpy as np
 import numpyro.distributions as dist
 
 from binojax.errors import InputError
-from binojax.tracing import is_traced
+from binojax.frozen import Frozen
+from binojax.support import UNSOUND, ends, is_plain, is_sound
+from binojax.tracing import evaluated, is_traced
 
 
 class Family(NamedTuple):
@@ -66,6 +68,25 @@ def describe(prior: dist.Distribution) -> dict[str, Any]:
     return {"dist": type(prior).__name__}
 
 
+@jax.jit
+def _is_sound(prior: Frozen, low: Any, high: Any) -> Any:
+    return is_sound(prior.thaw(), low, high, jax.random.key(0))
+
+
+def has_its_mass(prior: dist.Distribution) -> Any:
+    """Whether the density that a fit uses is that of the prior's draws, and integrates to one."""
+    if is_plain(prior):
+        return True
+    arguments = Frozen(prior), *ends(prior)
+    try:
+        if is_traced(arguments):
+            return _is_sound(*jax.lax.stop_gradient(arguments))
+        with jax.enable_x64():
+            return bool(evaluated(_is_sound, *arguments))
+    except NotImplementedError:
+        raise InputError("a prior needs both draws and a density, and this one lacks one") from None
+
+
 def check_proper(prior: dist.Distribution) -> None:
     if isinstance(prior, dist.ImproperUniform | dist.MaskedDistribution | dist.Unit):
         raise InputError("the prior is improper, so the free energy is undefined; give it bounds")
@@ -76,3 +97,6 @@ def check_proper(prior: dist.Distribution) -> None:
     described = describe(prior)
     if described["dist"] in FAMILIES:
         make(described.pop("dist"), **described)
+    low, high = ends(prior)
+    if not (low < high and has_its_mass(prior)):
+        raise InputError(UNSOUND)

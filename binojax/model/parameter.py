@@ -12,6 +12,8 @@ from jaxtyping import Array
 
 from binojax.errors import InputError
 from binojax.frozen import Frozen, as_float
+from binojax.model.distributions import has_its_mass
+from binojax.support import ends
 from binojax.tracing import evaluated, is_traced, namespace
 
 _QUANTILE_DRAWS = 1024
@@ -27,10 +29,7 @@ class Alias(NamedTuple):
 
 def bounds(prior: dist.Distribution) -> tuple[Any, Any]:
     """The ends of the support; None where it is unbounded."""
-    ends = (getattr(prior.support, side, None) for side in ("lower_bound", "upper_bound"))
-    low, high = (
-        None if end is None or (not is_traced(end) and np.isinf(end)) else end for end in ends
-    )
+    low, high = (None if not is_traced(end) and np.isinf(end) else end for end in ends(prior))
     return low, high
 
 
@@ -80,6 +79,8 @@ class Parameter(eqx.Module):
         part = _unsquash((typical - as_float(origin)) / span, finite_ends)
         xp = namespace(part)
         scale = xp.maximum(xp.ptp(part) / 2, 1e-30)
+        if is_traced(prior):  # too late for an error, so an unsound prior spoils the result
+            scale = jnp.where(has_its_mass(prior), scale, jnp.nan)
         numbers = origin, as_float(origin) - shift, span, part[1], scale
         return cls(alias, finite_ends, Frozen(prior), *map(as_float, numbers))
 

@@ -9,6 +9,8 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
+from numpyro.contrib.control_flow import scan
+from numpyro.distributions.transforms import AffineTransform
 from scipy import stats
 
 import binojax as bj
@@ -62,6 +64,65 @@ def test_supports_that_move_and_arguments_read_by_numpy():
     assert densities(jnp.array([0, 0, -1.0]))[1] == np.inf
 
 
+def drawn_and_weighed(model):
+    """Prior draws of the sites' values, with each one's log prior and energy."""
+    joint = Joint.of(model, (), {})
+
+    def one(key):
+        position = joint.draw(key)
+        return joint.values(position), *joint.log_prior_and_energy(position)
+
+    return jax.device_get(jax.jit(jax.vmap(one))(jax.random.split(jax.random.key(0), 1000)))
+
+
+def test_composed_priors_keep_their_support_and_mass():
+    def model():
+        numpyro.sample("a", dist.TransformedDistribution(dist.HalfNormal(), AffineTransform(3, -2)))
+        halves = dist.Categorical(jnp.array([0.5, 0.5]))
+        numpyro.sample("b", dist.MixtureGeneral(halves, [dist.Uniform(0, 1), dist.Uniform(2, 3)]))
+
+    values, log_prior, _ = drawn_and_weighed(model)
+    size = (3 - values["a"].astype(float)) / 2
+    assert stats.kstest(size, stats.halfnorm.cdf).pvalue > 1e-3
+    assert stats.binomtest(np.count_nonzero(values["b"] > 2), 1000).pvalue > 1e-3
+    # The coordinates are log(size) and b.
+    np.testing.assert_allclose(np.exp(log_prior), stats.halfnorm.pdf(size) * size / 2, atol=1e-5)
+
+
+def test_a_substituted_site_is_a_constant():
+    def model():
+        level, noise = (numpyro.sample(name, dist.HalfNormal()) for name in ("level", "noise"))
+        numpyro.sample("seen", dist.Normal(level, noise), obs=1.0)
+
+    values, log_prior, energy = drawn_and_weighed(numpyro.handlers.substitute(model, {"noise": 2}))
+    (level,) = values.values()
+    np.testing.assert_allclose(log_prior, stats.halfnorm.logpdf(level) + np.log(level), atol=1e-5)
+    np.testing.assert_allclose(energy, -stats.norm(level, 2).logpdf(1), atol=1e-5)
+
+
+@pytest.mark.parametrize("reverse", [False, True])
+def test_latent_sites_under_scan(reverse):
+    seen, scales = np.array([0.5, -1, 2]), np.array([0.1, 1, 5])
+
+    def step(before, given):
+        state = numpyro.sample("state", dist.Normal(before, given[1]))
+        numpyro.sample("seen", dist.Normal(state, 2), obs=given[0])
+        return state, None
+
+    values, log_prior, energy = drawn_and_weighed(
+        lambda: scan(step, 0.0, (seen, scales), reverse=reverse)
+    )
+    order = slice(None, None, -1 if reverse else 1)
+    steps = stats.norm(0, scales[order]), np.diff(values["state"][:, order], prepend=0)
+    assert stats.kstest(steps[0].cdf(steps[1]).ravel(), "uniform").pvalue > 1e-3
+    np.testing.assert_allclose(log_prior, steps[0].logpdf(steps[1]).sum(1), atol=1e-3)
+    np.testing.assert_allclose(energy, -stats.norm(values["state"], 2).logpdf(seen).sum(1), 1e-5)
+
+
+def scanned(loop):
+    return lambda: loop(lambda *_: (0, numpyro.sample("a", dist.Normal())), 0, None, length=2)
+
+
 def flat(values):
     return 0.0
 
@@ -83,6 +144,10 @@ def subsampled():
         ((dist.ImproperUniform(dist.constraints.real, (), ()), flat), {}, "improper"),
         ((dist.Normal(jnp.zeros(2)), lambda values: values), {}, "one number"),
         ((subsampled,), {}, "subsamples"),
+        ((scanned(jax.lax.scan),), {}, "scan from numpyro"),
+        ((numpyro.handlers.scale(scanned(scan), 2),), {}, "scaled"),
+        ((numpyro.handlers.scope(scanned(scan), "outer"),), {}, "renamed"),
+        ((dist.FoldedDistribution(dist.Normal().mask(False)), flat), {}, "integrate to 1"),
         ((counts,), {"tolerance": 0}, "tolerance"),
     ],
 )
