@@ -132,7 +132,7 @@ class Joint(eqx.Module):
             ranks[name] = jnp.ndim(part) + (step is not None)
             return value, part
 
-        def note(joint: Joint) -> list[Array]:
+        def note(joint: Joint) -> list[Any]:
             sites, _ = joint._run(jax.random.key(0), draw)
             for name, site in sites.items():
                 if site["type"] == "plate":
@@ -147,17 +147,18 @@ class Joint(eqx.Module):
                             " sample it directly in one scan"
                         )
                     shapes.append((name, shape))
-            # Using a value shows whether it has escaped from a transformation.
             used = [(one["fn"], one["value"]) for one in sites.values() if one["type"] == "sample"]
-            return [one + 0 for one in jax.tree.leaves(used) if is_traced(one)]
+            return [one for one in jax.tree.leaves(used) if is_traced(one)]
 
         try:
-            jax.eval_shape(jax.jit(note), self)
+            has_escaped = is_traced(jax.make_jaxpr(note)(self).consts)
         except jax.errors.UnexpectedTracerError:
+            has_escaped = True
+        if has_escaped:
             raise InputError(
-                "the model has a site inside jax.lax.scan, jit or another JAX transformation;"
+                "the model has a value from inside jax.lax.scan, jit or another transformation;"
                 " use numpyro.plate, or scan from numpyro.contrib.control_flow"
-            ) from None
+            )
         if not any(math.prod(shape) for _, shape in shapes):
             raise InputError("there is nothing to sample: the model has no latent parameter")
         if any(chart.needs_check for chart in charts) and not is_traced(self):
