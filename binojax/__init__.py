@@ -11,7 +11,7 @@ _SUBPACKAGES = (
     "maxent",
 )
 _NAMES_BY_MODULE = {
-    "cache": ("enable_cache",),
+    "backend.cache": ("enable_cache",),
     "deconvolution.compare": ("compare", "Comparison"),
     "deconvolution.fit": ("fit",),
     "deconvolution.result": ("Fit", "Interval", "Result"),

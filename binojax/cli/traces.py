@@ -5,7 +5,6 @@ small fit does. A stored trace is right only while all the code that it ran is u
 be known in the command, which runs none of the user's, and not in Python.
 """
 
-import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -20,6 +19,8 @@ from typing import Any
 import jax
 from jax import export
 
+from binojax.backend.cache import cache_entries
+from binojax.backend.entries import Entries
 from binojax.cli import STARTED
 from binojax.compilation import needs_narrow_vectors, on_cpu
 from binojax.deconvolution.jumps import Atlas
@@ -33,9 +34,8 @@ from binojax.exchange.sampler import Replicas, State, Width
 from binojax.exchange.tally import ColdRecord, Tally
 from binojax.exchange.target import LocalGaussian
 from binojax.execution import Executor
-from binojax.io.atomic import atomic_path
 
-_TRACED_LIBRARIES = ("jax", "jaxlib", "numpy", "numpyro", "equinox", "optax")
+_TRACED_LIBRARIES = ("jax", "jaxlib", "numpy", "numpyro", "equinox", "optax", "flatbuffers")
 
 # What the programs return.
 for _kind in (
@@ -58,12 +58,10 @@ def _sources() -> list[Path]:
 def cached_executor() -> Executor:
     """One that keeps its traces beside JAX's compilation cache, wherever that is safe.
     JAX refuses to export some operations of an accelerator, depending on its version."""
-    options = jax.config.values
-    folder = options["jax_compilation_cache_dir"]
-    is_local = folder and "://" not in folder and options["jax_enable_compilation_cache"]
+    entries = cache_entries("traces")
     # After an upgrade under a running command, the files are not the code that was imported.
-    if on_cpu() and is_local and all(file.stat().st_ctime < STARTED for file in _sources()):
-        return StoredTraces(Path(folder) / "traces")
+    if on_cpu() and entries and all(file.stat().st_ctime < STARTED for file in _sources()):
+        return StoredTraces(entries)
     return Executor()
 
 
@@ -76,11 +74,11 @@ def _surroundings() -> str:
 
 
 class StoredTraces(Executor):
-    """Keeps them in `folder`, as StableHLO."""
+    """Keeps them in `entries`, as StableHLO."""
 
-    def __init__(self, folder: Path):
+    def __init__(self, entries: Entries):
         super().__init__()
-        self._folder, self._surroundings = folder, _surroundings()
+        self._entries, self._surroundings = entries, _surroundings()
         self._locks: dict[Any, threading.Lock] = {}
         self._programs: dict[Any, Callable[..., Any]] = {}
 
@@ -96,9 +94,9 @@ class StoredTraces(Executor):
         function, structure, *types = signature
         described = repr([self._surroundings, function.__module__, str(structure), types])
         digest = hashlib.sha256(described.encode()).hexdigest()
-        path = self._folder / f"{function.__name__}-{digest}"
-        with contextlib.suppress(Exception):  # missing, or damaged in any way
-            return export.deserialize(bytearray(path.read_bytes())).call
+        key = f"{function.__name__}-{digest}"
+        if kept := self._entries.get(key):
+            return export.deserialize(bytearray(kept)).call
 
         @functools.wraps(function)
         def flat(*leaves: Any) -> Any:
@@ -109,9 +107,6 @@ class StoredTraces(Executor):
         if needs_narrow_vectors(jitted.trace(*leaves)):
             return flat
         stored = export.export(jitted)(*leaves).serialize()
-        with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
-            self._folder.mkdir(parents=True, exist_ok=True)
-            with atomic_path(path) as scratch:
-                scratch.write_bytes(stored)
+        self._entries.put(key, bytes(stored))
         # Through the bytes now as well, so that the next run finds the same compiled program.
         return export.deserialize(stored).call

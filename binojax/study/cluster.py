@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from binojax.cache import enable_cache
+from binojax.backend.cache import enable_cache
 from binojax.errors import InputError
 from binojax.execution import Item
 from binojax.study.executors import SharedExecutor, executor_for

@@ -7,6 +7,7 @@ import numpyro.distributions as dist
 import pytest
 
 import binojax as bj
+from binojax.backend.entries import Entries
 from binojax.cli.traces import StoredTraces, cached_executor
 from binojax.deconvolution.problem import Problem
 from binojax.model.scales import Scales
@@ -27,6 +28,10 @@ MODELS = [
 ]
 
 
+def traces_in(folder):
+    return StoredTraces(Entries(folder, 2**30))
+
+
 def posterior_of(model):
     scales = Scales.of(SPECTRUM, model.absorption)
     return Problem(SPECTRUM, model.completed(scales), scales).posterior(2)
@@ -40,34 +45,34 @@ def test_each_model_finds_its_own_trace_again(tmp_path, monkeypatch):
     expected = [float(jax.jit(density)(posterior_of(model))) for model in MODELS]
     assert len(set(expected)) == len(MODELS)
     for _ in ("stored", "read back"):
-        found = [StoredTraces(tmp_path).call(density, posterior_of(model)) for model in MODELS]
+        found = [traces_in(tmp_path).call(density, posterior_of(model)) for model in MODELS]
         np.testing.assert_allclose(found, expected, rtol=1e-5)
         assert len(list(tmp_path.iterdir())) == len(MODELS) - 1
         monkeypatch.delattr("jax.export.export", raising=False)
 
 
 def test_other_code_or_precision_is_traced_anew(tmp_path, monkeypatch):
-    StoredTraces(tmp_path).call(jnp.exp, X)
+    traces_in(tmp_path).call(jnp.exp, X)
     with jax.enable_x64():
-        assert StoredTraces(tmp_path).call(jnp.exp, X).dtype == np.float64
+        assert traces_in(tmp_path).call(jnp.exp, X).dtype == np.float64
     monkeypatch.setattr("binojax.cli.traces.version", lambda name: "another")
-    StoredTraces(tmp_path).call(jnp.exp, X)
+    traces_in(tmp_path).call(jnp.exp, X)
     assert len(list(tmp_path.iterdir())) == 3
 
 
 @pytest.mark.parametrize("function", [jnp.exp, jnp.arctan])
 def test_a_cache_that_cannot_be_written_changes_nothing(tmp_path, function):
     (tmp_path / "file").touch()
-    found = StoredTraces(tmp_path / "file" / "traces").call(function, np.linspace(0, 1, 320))
+    found = traces_in(tmp_path / "file" / "traces").call(function, np.linspace(0, 1, 320))
     np.testing.assert_allclose(found, function(np.linspace(0, 1, 320)), rtol=1e-6)
 
 
-@pytest.mark.parametrize("damaged", [b"", bytes(4096)])
-def test_a_damaged_trace_is_replaced(tmp_path, damaged):
-    expected = StoredTraces(tmp_path).call(jnp.exp, X)
+def test_a_damaged_trace_is_replaced(tmp_path):
+    expected = traces_in(tmp_path).call(jnp.exp, X)
     (file,) = tmp_path.iterdir()
+    damaged = file.read_bytes()[:-200] + bytes(200)
     file.write_bytes(damaged)
-    np.testing.assert_array_equal(StoredTraces(tmp_path).call(jnp.exp, X), expected)
+    np.testing.assert_array_equal(traces_in(tmp_path).call(jnp.exp, X), expected)
     assert file.read_bytes() != damaged
 
 
