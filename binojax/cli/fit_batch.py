@@ -3,13 +3,15 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Any
 
 from binojax.cli.countdown import Countdown
-from binojax.cli.fit_file import Command, FileFit, Outcome, places
-from binojax.errors import InputError
+from binojax.cli.fit_file import Command, FileFit, Outcome
+from binojax.errors import InputError, WriteError
 from binojax.io.csv_writer import write_rows
 from binojax.model.spec import to_spec
+from binojax.report.names import folder_names
 from binojax.report.study_tables import file_rows, files_summary
 from binojax.report.summary import show
 from binojax.study.ledger import Ledger
@@ -20,12 +22,22 @@ from binojax.study.store import DATABASE, sole_writer
 TABLE = "summary.csv"
 
 
+def _places(command: Command, ledger: Ledger | None) -> list[Path | None]:
+    """A file keeps the folder that it first got, whichever others are listed with it now."""
+    if ledger is None or command.out is None:
+        return [command.out] * len(command.files)
+    kept = ledger.places_of(command.files)
+    stems = [file.stem for file, name in zip(command.files, kept, strict=True) if name is None]
+    fresh = iter(folder_names(stems, reserved=(TABLE, DATABASE, *ledger.places)))
+    return [command.out / (name or next(fresh)) for name in kept]
+
+
 class _Batch:
     """Files finish in any order, and are told in the order of the arguments."""
 
     def __init__(self, command: Command, ledger: Ledger | None, progress: Countdown):
         self._command, self._ledger, self._progress = command, ledger, progress
-        self._places: list[Any] = places(command.out, [one.stem for one in command.files])
+        self.places: list[Any] = _places(command, ledger)
         self._open: dict[int, FileFit] = {}
         self._untold: dict[int, Outcome] = {}
         self.records: list[dict[str, Any]] = []
@@ -34,16 +46,23 @@ class _Batch:
     def run(self) -> None:
         count = len(self._command.files) * len(self._command.models)
         scheduler = self._command.options["scheduler"]
-        with closing(as_finished(answer, self._requests(), count, scheduler)) as stream:
-            for request, result in stream:
-                index, label = request.key
-                if index in self._open:  # else another of its models has failed
-                    self._receive(index, label, result)
+        try:
+            with closing(as_finished(answer, self._requests(), count, scheduler)) as stream:
+                for request, result in stream:
+                    index, label = request.key
+                    if index in self._open:  # else another of its models has failed
+                        self._receive(index, label, result)
+        except WriteError:
+            for index in sorted(self._untold):
+                self._tell(self._untold[index])
+            raise
 
     def _requests(self) -> Iterator[Request]:
         for index, file in enumerate(self._command.files):
             try:
                 outcome = self._begin(index)
+            except WriteError:
+                raise
             except (InputError, OSError) as fault:
                 outcome = Outcome.failure(file, fault)
             if outcome:
@@ -55,11 +74,11 @@ class _Batch:
 
     def _begin(self, index: int) -> Outcome | None:
         """The outcome, if an earlier run has reached it."""
-        file, place = self._command.files[index], self._places[index]
+        file, place = self._command.files[index], self.places[index]
         overwrite = self._command.options["overwrite"]
         entry = self._ledger.entry(file, place) if self._ledger and file.is_file() else None
         if entry and "record" in entry and not overwrite:
-            return Outcome(entry["record"])
+            return Outcome(entry["record"] | {"file": str(file)})
         work = FileFit(self._command, file, place)
         # Only what an interrupted run left of this very file is ours to replace.
         work.claim(overwrite or bool(entry))
@@ -75,25 +94,37 @@ class _Batch:
             if isinstance(result, InputError):
                 raise result
             work.keep(label, result)
+            self._drop_table()
             if not work.is_complete:
+                work.write_early()
                 return
-            outcome = work.outcome()
+            # Set aside first, so that it is told even if it cannot be written.
+            outcome = self._untold[index] = work.outcome()
+            work.write()
         except InputError as fault:
             outcome = Outcome.failure(work.file, fault)
         else:
             if self._ledger:
-                self._ledger.finish(self._places[index], outcome.record)
+                self._ledger.finish(self.places[index], outcome.record)
         del self._open[index]
         self._close(index, outcome, fitted=True)
+
+    def _drop_table(self) -> None:
+        """It must not outlive a report that it describes. The end of a run writes it anew."""
+        if self._ledger and self._command.out and self._command.options["overwrite"]:
+            (self._command.out / TABLE).unlink(missing_ok=True)
 
     def _close(self, index: int, outcome: Outcome, fitted: bool) -> None:
         self._untold[index] = outcome
         done = len(self.records) + len(self._untold)
         self._progress(done, len(self._command.files), timed=fitted)
         while ready := self._untold.pop(len(self.records), None):
-            with self._progress.aside():
-                self.statuses.add(ready.tell(self._command.options["as_json"]))
-            self.records.append(ready.record)
+            self._tell(ready)
+
+    def _tell(self, outcome: Outcome) -> None:
+        with self._progress.aside():
+            self.statuses.add(outcome.tell(self._command.options["as_json"]))
+        self.records.append(outcome.record)
 
 
 def _ledger(command: Command, stack: ExitStack) -> Ledger | None:
@@ -114,12 +145,11 @@ def fit_many_files(command: Command) -> int:
         with Countdown() as progress:
             batch = _Batch(command, ledger, progress)
             batch.run()
+        if not command.options["as_json"]:
+            show(files_summary(batch.records))
         if ledger and command.out:
             # Files that earlier commands fitted into this folder keep their rows.
-            fitted = {one["file"] for one in batch.records if "error" not in one}
-            earlier = [one for one in ledger.records() if one["file"] not in fitted]
+            earlier = ledger.records(but={place.name for place in batch.places})
             write_rows(command.out / TABLE, file_rows([*earlier, *batch.records]))
             print(f"binojax: wrote {command.out / TABLE}", file=sys.stderr)
-    if not command.options["as_json"]:
-        show(files_summary(batch.records))
     return min(batch.statuses - {0}, default=0)

@@ -1,19 +1,22 @@
-"""One file's way through `binojax fit`: read, claim its folders, keep each result, and tell."""
+"""One file's way through `binojax fit`: read, claim its folders, tell, and write."""
 
 import dataclasses
 import json
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import binojax as bj
 from binojax.cli.status import BAD_INPUT, NOT_CONVERGED, complain
-from binojax.errors import InputError
+from binojax.errors import InputError, WriteError
 from binojax.io.atomic import prepare_folder
 from binojax.report import names
 
 if TYPE_CHECKING:
+    from binojax.deconvolution.compare import Comparison
     from binojax.deconvolution.result import Result
     from binojax.model.model import Model
     from binojax.report.summary import Summary
@@ -66,6 +69,7 @@ class Outcome(NamedTuple):
             from binojax.report.summary import show
 
             show(*self.summaries)
+            sys.stdout.flush()
         elif not converged:
             file = self.record["file"]
             print(f"binojax: {file}: not converged; try more --max-sweeps", file=sys.stderr)
@@ -92,6 +96,7 @@ class FileFit:
         }
         self._places = dict(zip(self.spectra, places(folder, list(self.spectra)), strict=True))
         self._results: dict[str, Result] = {}
+        self._unwritten: list[str] = []
 
     def claim(self, overwrite: bool) -> None:
         self._overwrite = overwrite
@@ -100,29 +105,52 @@ class FileFit:
         for place in filter(None, self._places.values()):
             self._command.claim(place, names.REPORT, overwrite)
 
-    def keep(self, label: str, result: "Result") -> Path | None:
-        """Write at once, so that another model's failure costs nothing that is finished."""
+    def keep(self, label: str, result: "Result") -> None:
         self._results[label] = result
-        if place := self._places[label]:
-            from binojax.report.folder import write_report
+        self._unwritten.append(label)
 
-            write_report(result, place, self._overwrite, self._source())
-        return place
+    def write(self) -> list[Path]:
+        """Write the reports that are still owed, and return their folders."""
+        if not self._folder:
+            return []
+        from binojax.report.csv_tables import write_comparison
+        from binojax.report.folder import write_report
+
+        written = []
+        for label in list(self._unwritten):
+            place = self._places[label]
+            assert place
+            write_report(self._results[label], place, self._overwrite, self._source())
+            self._unwritten.remove(label)
+            written.append(place)
+            if place != self._folder:
+                (self._folder / names.COMPARISON).unlink(missing_ok=True)  # it ranks older fits
+        if self.is_complete and self._comparison:
+            write_comparison(self._folder / names.COMPARISON, self._comparison)
+        return written
+
+    def write_early(self) -> list[Path]:
+        """While other models are still to be fitted, so that their failure costs nothing that is
+        finished. A full disk does not stop them: the last `write` meets it again."""
+        with suppress(WriteError):
+            return self.write()
+        return []
 
     @property
     def is_complete(self) -> bool:
         return len(self._results) == len(self.spectra)
 
+    @cached_property
+    def _comparison(self) -> "Comparison | None":
+        results = {label: self._results[label] for label in self.spectra}
+        return bj.compare(results) if len(results) > 1 else None
+
     def outcome(self) -> Outcome:
-        from binojax.report.csv_tables import write_comparison
         from binojax.report.record import record
 
-        results = {label: self._results[label] for label in self.spectra}
-        comparison = bj.compare(results) if len(results) > 1 else None
-        if self._folder and comparison:
-            write_comparison(self._folder / names.COMPARISON, comparison)
-        best = comparison.best if comparison else next(iter(results.values()))
-        shown = () if self._command.options["as_json"] else filter(None, (best, comparison))
+        comparison = self._comparison
+        best = comparison.best if comparison else next(iter(self._results.values()))
+        shown: Any = () if self._command.options["as_json"] else filter(None, (best, comparison))
         return Outcome(
             {"file": str(self.file), **record(best, comparison)},
             tuple(one.summary() for one in shown),
@@ -141,9 +169,14 @@ class FileFit:
         return words
 
 
+def _announce(folders: list[Path]) -> None:
+    for folder in folders:
+        print(f"binojax: wrote {folder / names.PAGE}", file=sys.stderr)
+
+
 def fit_one_file(command: Command) -> int:
     """Its models take turns, each on all cores. Returns the exit status."""
-    (file,) = command.files
+    (file,), as_json = command.files, command.options["as_json"]
     try:
         work = FileFit(command, file, command.out)
         work.claim(command.options["overwrite"])
@@ -154,9 +187,15 @@ def fit_one_file(command: Command) -> int:
         for label, model in command.models.items():
             with progress_bar(f"{file.name} {label}".strip()) as progress:
                 result = bj.fit(work.spectra[label], model, **settings, progress=progress)
-            if place := work.keep(label, result):
-                print(f"binojax: wrote {place / names.PAGE}", file=sys.stderr)
-        outcome = work.outcome()
+            work.keep(label, result)
+            if not work.is_complete:
+                _announce(work.write_early())
     except (InputError, OSError) as fault:
-        outcome = Outcome.failure(file, fault)
-    return outcome.tell(command.options["as_json"])
+        return Outcome.failure(file, fault).tell(as_json)
+    try:
+        # First, so that a failure to write does not cost the fit.
+        return work.outcome().tell(as_json)
+    except InputError as fault:
+        return Outcome.failure(file, fault).tell(as_json)
+    finally:
+        _announce(work.write())

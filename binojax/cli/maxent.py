@@ -1,6 +1,7 @@
 """`binojax maxent`."""
 
 import json
+import math
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -11,10 +12,11 @@ import typer
 from binojax.cli import reading
 from binojax.cli.status import BAD_INPUT, NOT_CONVERGED, complain
 from binojax.errors import InputError
-from binojax.io.atomic import prepare_folder
+from binojax.io.atomic import atomic_set, prepare_folder
 
 if TYPE_CHECKING:
     from binojax.io.maxent_problem import Measurement
+    from binojax.maxent import Solution
 
 _BLURS = ("gaussian", "lorentzian")
 _KERNELS = (*_BLURS, "abel", "laplace")
@@ -84,17 +86,33 @@ def maxent(
     statuses = set()
     for file in files:
         try:
-            result = _run(file, options)
+            measurement, solution, result = _solve(file, options)
         except (InputError, OSError) as fault:
             message = str(fault) if str(fault).startswith(str(file)) else f"{file}: {fault}"
             complain(message)
-            result = {"error": message}
+            _print_json(file, {"error": message}, options)
             statuses.add(BAD_INPUT)
-        if result.get("status") in ("unreachable", "failed"):
+            continue
+        if result["status"] in ("unreachable", "failed"):
             statuses.add(NOT_CONVERGED)
-        if as_json:
-            print(json.dumps({"file": str(file), **result}, allow_nan=False), flush=True)
+        # First, so that a failure to write does not cost the result.
+        _print_json(file, result, options)
+        _print_text([*measurement.notes, *_summary(result)], options, title=file)
+        if out is None:
+            _print_text(["add --out DIR for rho as CSV and a figure"], options)
+        else:
+            _write(file, measurement, solution, options)
     raise typer.Exit(min(statuses, default=0))
+
+
+def _print_json(file: Path, result: dict[str, Any], options: dict[str, Any]) -> None:
+    if options["as_json"]:
+        print(json.dumps({"file": str(file), **result}, allow_nan=False), flush=True)
+
+
+def _print_text(lines: list[str], options: dict[str, Any], title: Path | None = None) -> None:
+    shown = [*filter(None, [title]), *(f"  {line}" for line in lines)]
+    print(*shown, sep="\n", file=sys.stderr if options["as_json"] else sys.stdout, flush=True)
 
 
 def _kernel_name(options: dict[str, Any]) -> str | None:
@@ -138,7 +156,11 @@ def _read(file: Path, options: dict[str, Any]) -> "Measurement":
     return replace(measurement, **{k: problem.read_numbers(v, **marks) for k, v in given.items()})
 
 
-def _run(file: Path, options: dict[str, Any]) -> dict[str, Any]:
+def _outputs(file: Path) -> tuple[str, str]:
+    return f"{file.stem}_rho.csv", f"{file.stem}_maxent.png"
+
+
+def _solve(file: Path, options: dict[str, Any]) -> tuple["Measurement", "Solution", dict[str, Any]]:
     if not file.is_file():
         raise InputError("this is a folder; name a file" if file.is_dir() else "no such file")
     if options["kernel"] is None and file.suffix.lower() != ".npz":
@@ -152,44 +174,46 @@ def _run(file: Path, options: dict[str, Any]) -> dict[str, Any]:
     jax.config.update("jax_enable_x64", True)
     enable_cache()
     measurement = _read(file, options)
-    names = f"{file.stem}_rho.csv", f"{file.stem}_maxent.png"
     if options["out"] is not None:
-        prepare_folder(Path(options["out"]), names, options["overwrite"])
+        prepare_folder(Path(options["out"]), _outputs(file), options["overwrite"])
     try:
         rule: str | float = float(options["rule"])
     except ValueError:
         rule = options["rule"].lower()
     matrix, data = measurement.matrix, measurement.data.astype(float)
     solution = maxent.solve(matrix, data, measurement.sigma, measurement.default, rule)
-    result = maxent_result.record(measurement, solution, options["region"])
-    lines = [*measurement.notes, *_summary(result, maxent.Status[result["status"]].meaning)]
-
-    if options["out"] is None:
-        lines.append("add --out DIR for rho as CSV and a figure")
-    else:
-        from binojax.report import maxent_figure
-
-        draws, band = options["draws"], None
-        if draws is None and matrix.size > _LARGEST_RESAMPLED:
-            lines.append(f"no band for a problem this large; ask for one with --draws {_DRAWS}")
-        elif draws != 0 and result["alpha"] is not None:
-            band = maxent.resample(
-                matrix, solution, jax.random.key(options["seed"]), draws or _DRAWS
-            )
-        table, figure = (Path(options["out"], name) for name in names)
-        maxent_result.write_rho(table, measurement, solution, band)
-        maxent_figure.save(figure, measurement, solution, band, file.name)
-        lines.append(f"wrote {table} and {figure}")
-    print(file, *lines, sep="\n  ", file=sys.stderr if options["as_json"] else sys.stdout)
-    return result
+    return measurement, solution, maxent_result.record(measurement, solution, options["region"])
 
 
-def _summary(result: dict[str, Any], meaning: str) -> list[str]:
+def _write(
+    file: Path, measurement: "Measurement", solution: "Solution", options: dict[str, Any]
+) -> None:
+    import jax
+
+    from binojax import maxent
+    from binojax.io.maxent_result import write_rho
+    from binojax.report import maxent_figure
+
+    matrix, draws, band, lines = measurement.matrix, options["draws"], None, []
+    if draws is None and matrix.size > _LARGEST_RESAMPLED:
+        lines.append(f"no band for a problem this large; ask for one with --draws {_DRAWS}")
+    elif draws != 0 and math.isfinite(solution.alpha):
+        band = maxent.resample(matrix, solution, jax.random.key(options["seed"]), draws or _DRAWS)
+    folder, (table, figure) = Path(options["out"]), _outputs(file)
+    with atomic_set(folder, (table, figure), options["overwrite"]) as scratch:
+        write_rho(scratch / table, measurement, solution, band)
+        maxent_figure.save(scratch / figure, measurement, solution, band, file.name)
+    _print_text([*lines, f"wrote {folder / table} and {folder / figure}"], options)
+
+
+def _summary(result: dict[str, Any]) -> list[str]:
+    from binojax.maxent import Status
+
     def show(value: float | None) -> str:
         return "none" if value is None else f"{value:.6g}"
 
     lines = [
-        f"{result['status']}: {meaning}",
+        f"{result['status']}: {Status[result['status']].meaning}",
         f"alpha {show(result['alpha'])}, entropy {show(result['entropy'])}, "
         f"chi² {show(result['chi2'])} for {result['points']} points",
     ]

@@ -1,6 +1,7 @@
 """`binojax study`."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 
 import binojax as bj
 from binojax.cli.status import NOT_CONVERGED
-from binojax.errors import InputError
+from binojax.errors import InputError, WriteError
 
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Fit on this dask scheduler's workers.")
@@ -31,6 +32,10 @@ def study(
             result = bj.run_study(plan, out, scheduler=scheduler, progress=progress)
     except KeyboardInterrupt:
         print("binojax: interrupted; the same command resumes", file=sys.stderr)
+        raise
+    except WriteError:
+        with suppress(InputError, OSError):  # nothing may have been stored yet
+            show(bj.load_study(out).summary())
         raise
     show(result.summary())
     print(f"binojax: wrote the tables and figures into {out}", file=sys.stderr)

@@ -36,8 +36,10 @@ def save(result: Result, path: str | os.PathLike[str], overwrite: bool = False) 
         raise InputError(f"{path} exists already; choose another name, or pass overwrite=True")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    # In memory, because HDF5 crashes the process when a write fails.
+    content = _tree(result).to_netcdf(engine="h5netcdf")
     with atomic_path(path) as scratch:
-        _tree(result).to_netcdf(scratch, engine="h5netcdf")
+        scratch.write_bytes(content)
 
 
 def load(path: str | os.PathLike[str]) -> Result:

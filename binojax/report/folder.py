@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from binojax.deconvolution.result import Result
-from binojax.io.atomic import atomic_path, prepare_folder
+from binojax.io.atomic import atomic_set
 from binojax.io.csv_writer import write_spectrum
 from binojax.io.model_file import model_text
 from binojax.report import csv_tables, names, page
@@ -24,21 +24,21 @@ def write_report(
     """`source` is the file and the reading options that gave the data, for the command that
     reproduces the run. Without it, the data are written into the folder as well."""
     folder = Path(folder)
-    prepare_folder(folder, [*names.REPORT, *([] if source else [names.DATA])], overwrite)
-    # First, because all the rest can be made again from it.
-    result.save(folder / names.STORED, overwrite)
-    if not source:
-        write_spectrum(folder / names.DATA, result.spectrum)
-    writers = (csv_tables.write_peaks, csv_tables.write_bands, csv_tables.write_curves)
-    for name, write in zip(names.TABLES, writers, strict=True):
-        write(folder / name, result)
-    images = [draw(result).png() for draw in (plot, plot_posterior, plot_health)]
-    rerun = page.command(result, source or [str(folder / names.DATA)], str(folder / names.MODEL))
-    contents = dict(zip(names.FIGURES, images, strict=True)) | {
-        names.RECORD: json.dumps(record(result), allow_nan=False, indent=1).encode(),
-        names.MODEL: model_text(result.model).encode(),
-        names.PAGE: page.page(result, images, rerun).encode(),
-    }
-    for name, content in contents.items():
-        with atomic_path(folder / name) as scratch:
-            scratch.write_bytes(content)
+    outputs = [*names.REPORT, *([] if source else [names.DATA])]
+    with atomic_set(folder, outputs, overwrite) as scratch:
+        result.save(scratch / names.STORED)
+        if not source:
+            write_spectrum(scratch / names.DATA, result.spectrum)
+        writers = (csv_tables.write_peaks, csv_tables.write_bands, csv_tables.write_curves)
+        for name, write in zip(names.TABLES, writers, strict=True):
+            write(scratch / name, result)
+        images = [draw(result).png() for draw in (plot, plot_posterior, plot_health)]
+        data = source or [str(folder / names.DATA)]
+        rerun = page.command(result, data, str(folder / names.MODEL))
+        contents = dict(zip(names.FIGURES, images, strict=True)) | {
+            names.RECORD: json.dumps(record(result), allow_nan=False, indent=1).encode(),
+            names.MODEL: model_text(result.model).encode(),
+            names.PAGE: page.page(result, images, rerun).encode(),
+        }
+        for name, content in contents.items():
+            (scratch / name).write_bytes(content)

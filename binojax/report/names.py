@@ -10,10 +10,10 @@ REPORT = (STORED, RECORD, MODEL, *TABLES, *FIGURES, PAGE)
 DATA, COMPARISON = "data.csv", "comparison.csv"
 
 
-def folder_names(labels: Iterable[str]) -> list[str]:
-    """A name for each label that any file system takes, and that differs from the others even
-    where letter case does not count."""
-    names, taken = [], {COMPARISON}
+def folder_names(labels: Iterable[str], reserved: Iterable[str] = ()) -> list[str]:
+    """A name for each label that any file system takes, and that differs from the others and
+    from those `reserved` even where letter case does not count."""
+    names, taken = [], {name.casefold() for name in (COMPARISON, *reserved)}
     for label in labels:
         name = base = re.sub(r"[^\w.+-]+", "_", label)[:60].strip("._-") or "unnamed"
         number = 1

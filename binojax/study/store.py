@@ -2,12 +2,12 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from binojax.errors import InputError
+from binojax.errors import InputError, WriteError
 
 FORMAT_VERSION = 1
 DATABASE, _LOCK = "jobs.sqlite", ".lock"
@@ -21,7 +21,7 @@ def _connected(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
         with closing(sqlite3.connect(address, uri=True, timeout=60)) as database:
             yield database
     except sqlite3.OperationalError as error:
-        raise OSError(
+        raise WriteError(
             f"{path}: {error}; check the disk's free space and permissions, then run the same"
             " command again: finished jobs are kept"
         ) from error
@@ -67,8 +67,10 @@ class Store:
                 return None
             return json.loads(database.execute("SELECT definition FROM work").fetchone()[0])
 
-    def begin(self, definition: dict[str, Any]) -> None:
-        """Start afresh, dropping any records."""
+    def begin(
+        self, definition: dict[str, Any], records: Iterable[tuple[int, dict[str, Any]]] = ()
+    ) -> None:
+        """Start afresh, with no records but these."""
         with _connected(self._path, "rwc") as database, database:
             database.executescript(
                 f"""BEGIN;
@@ -78,6 +80,8 @@ class Store:
                 PRAGMA user_version = {FORMAT_VERSION};"""
             )
             database.execute("INSERT INTO work VALUES (?)", [json.dumps(definition)])
+            rows = ((number, json.dumps(record)) for number, record in records)
+            database.executemany("INSERT INTO jobs VALUES (?, ?)", rows)
 
     def add(self, number: int, record: dict[str, Any]) -> None:
         with _connected(self._path, "rw") as database, database:

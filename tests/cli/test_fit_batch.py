@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import binojax as bj
+from binojax.errors import WriteError
 
 DATA = Path(__file__).parents[1] / "data"
 STORED = bj.load(DATA / "results" / "peaks_v1.nc")
@@ -16,7 +17,7 @@ STORED = bj.load(DATA / "results" / "peaks_v1.nc")
 @pytest.fixture
 def fitted(binojax, monkeypatch):
     """The names of the spectra that were fitted. A report is one file, and c.csv fills the disk."""
-    names, failures = [], [OSError("No space left on device")]
+    names, failures = [], [WriteError("No space left on device")]
 
     def fit(spectrum, model, **settings):
         names.append(Path(spectrum.name).stem)
@@ -55,6 +56,7 @@ def test_the_same_command_resumes(binojax, fitted):
     words = "fit", "a.csv", "b.csv", "c.csv", "--out=out", "--json"
     first = binojax(*words)
     assert (first.status, "No space" in first.err) == (2, True)
+    assert json.loads(first.out.splitlines()[2])["best_peaks"] == 3
     second = binojax(*words)
     assert (second.status, fitted) == (0, ["a", "b", "c", "c"])
     assert second.out.startswith(first.out)
@@ -72,6 +74,26 @@ def test_earlier_fits_are_defended(binojax, fitted):
     assert fitted == ["a", "b", "a", "b"]
     binojax("fit", "a.csv", shutil.copy("a.csv", "d.csv"), "--out=out")
     assert [row["file"] for row in table()[::3]] == ["b.csv", "a.csv", "d.csv"]
+
+
+def test_a_file_keeps_its_folder_when_a_namesake_joins(binojax, fitted):
+    binojax("fit", "a.csv", "b.csv", "--out=out")
+    Path("more").mkdir()
+    namesake = shutil.copy(DATA / "binomial" / "observable_100.csv", "more/a.csv")
+    words = "fit", namesake, "a.csv", "b.csv", "--out=out"
+    assert (binojax(*words).status, fitted) == (0, ["a", "b", "a"])
+    assert [row["file"] for row in table()[::3]] == list(words[1:4])
+    assert binojax(*words, "--seed=1", "--overwrite").status == 0
+    assert [Path("out", one, "fit.nc").read_text() for one in ("a-2", "a")] == list(words[1:3])
+
+
+def test_a_moved_file_resumes_and_a_changed_one_has_one_row(binojax, fitted):
+    binojax("fit", "a.csv", "b.csv", "--out=out")
+    Path("moved").mkdir()
+    shutil.copy(DATA / "binomial" / "observable_100.csv", "b.csv")
+    binojax("fit", shutil.move("a.csv", "moved"), "b.csv", "--out=out")
+    assert fitted == ["a", "b"]
+    assert [row["file"] for row in table()] == [*["moved/a.csv"] * 3, "b.csv"]
 
 
 @pytest.mark.parametrize(

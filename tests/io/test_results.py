@@ -8,7 +8,6 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-import xarray as xr
 
 import binojax as bj
 
@@ -112,12 +111,12 @@ def test_a_file_is_replaced_only_when_asked(result, tmp_path):
 
 
 def test_a_failed_write_leaves_the_old_file(result, copy, monkeypatch):
-    def fail(tree, path, **_):
-        Path(path).write_text("half")
+    def fail(path, content):
+        path.write_text("half")
         raise OSError("No space left on device")
 
     before = copy.read_bytes()
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fail)
+    monkeypatch.setattr(Path, "write_bytes", fail)
     with pytest.raises(OSError, match="No space"):
         result.save(copy, overwrite=True)
     assert copy.read_bytes() == before
