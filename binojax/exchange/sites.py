@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
 from jaxtyping import Array, PRNGKeyArray
@@ -12,6 +13,8 @@ from binojax.support import declared_ends, is_image, is_plain, is_sound
 from binojax.tracing import is_traced
 
 Site = dict[str, Any]
+
+_DRAWS = 512
 
 
 class Chart(NamedTuple):
@@ -57,12 +60,21 @@ class Chart(NamedTuple):
         return self.transform(value), jnp.sum(self.base.log_prob(value)) + stretch
 
     @property
-    def needs_check(self) -> bool:
-        """Only a density of one number can be integrated."""
+    def _is_integrated(self) -> bool:
+        """Only a density of one number can be."""
         return not is_plain(self.base) and not self.base.event_shape
 
+    @property
+    def needs_check(self) -> bool:
+        return self._is_integrated or not isinstance(self.transform, IdentityTransform)
+
     def is_sound(self, key: PRNGKeyArray) -> Array:
-        return is_sound(self.base, *declared_ends(self.base), key)
+        """Whether the base has unit mass, and the transform loses none of it."""
+        values, _ = jax.vmap(self.draw)(jax.random.split(key, _DRAWS))
+        has_mass = (
+            is_sound(self.base, *declared_ends(self.base), key) if self._is_integrated else True
+        )
+        return ~jnp.isnan(values).any() & has_mass
 
 
 def _with_every_component(prior: dist.Distribution) -> dist.Distribution:

@@ -10,7 +10,7 @@ import numpyro
 import numpyro.distributions as dist
 import pytest
 from numpyro.contrib.control_flow import scan
-from numpyro.distributions.transforms import AffineTransform
+from numpyro.distributions.transforms import AffineTransform, PowerTransform
 from scipy import stats
 
 import binojax as bj
@@ -148,6 +148,7 @@ def subsampled():
         ((numpyro.handlers.scale(scanned(scan), 2),), {}, "scaled"),
         ((numpyro.handlers.scope(scanned(scan), "outer"),), {}, "renamed"),
         ((dist.FoldedDistribution(dist.Normal().mask(False)), flat), {}, "integrate to 1"),
+        ((dist.TransformedDistribution(dist.Normal(), PowerTransform(0.5)), flat), {}, "integrate"),
         ((counts,), {"tolerance": 0}, "tolerance"),
     ],
 )
