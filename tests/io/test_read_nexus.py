@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pytest
 
+from binojax.errors import InputError
 from binojax.io.spectra import read, read_all
 
 X, Y = [1, 2, 3], [5, 9, 7]
@@ -86,3 +87,36 @@ def test_a_signal_linked_from_another_file_keeps_its_axis_and_errors(nexus, tmp_
     path = nexus({"mono": X, "det": link, "det_errors": [2] * 3}, signal="det", axes="mono")
     for spectrum in (read(path), read(path, dataset="entry/data/det")):
         assert (spectrum.x.tolist(), spectrum.error.tolist()) == (X, [2] * 3)
+
+
+@pytest.mark.parametrize(
+    ("axes", "others"),
+    [
+        (["q", "run"], 12),
+        (["tof", "detector"], 12),
+        (["time_of_flight", "polar_angle"], 12),
+        (["energy", "angle"], 12),
+        (["x", "y"], 3),
+        (["time", "."], 3),
+    ],
+)
+def test_spectra_run_along_the_spectral_axis_wherever_it_is_listed(nexus, axes, others):
+    x, counts = 100 + np.arange(12.0), np.arange(12.0 * others).reshape(12, others)
+    fields = {"det": counts, axes[0]: x, axes[1].replace(".", "unused"): np.arange(others)}
+    spectrum = read(nexus(fields, signal="det", axes=axes))
+    assert (spectrum.x.tolist(), spectrum.y.tolist()) == (x.tolist(), counts[:, 0].tolist())
+
+
+def test_each_spectrum_may_have_an_axis_of_its_own(nexus):
+    fields = {"det": STACK, "tth": np.add.outer([0, 10, 20], X), "det_errors": STACK / 2}
+    last = read_all(nexus(fields, signal="det", axes=[".", "tth"], tth_indices=[0, 1]))[-1]
+    assert np.array([last.x, last.y, last.error]).tolist() == [[21, 22, 23], [8, 6, 3], [4, 3, 1.5]]
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [({"tth": [1, 2]}, "'tth' has 2 values"), ({"tth": X, "det_errors": [1, 2]}, "has 2 errors")],
+)
+def test_an_axis_or_errors_of_another_length_are_refused(nexus, fields, message):
+    with pytest.raises(InputError, match=message):
+        read(nexus({"det": Y} | fields, signal="det", axes="tth"))

@@ -1,6 +1,7 @@
 """NeXus's NXdata: the signal that a group marks, with its axes, its errors and its scaling."""
 
 import posixpath
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,8 +12,13 @@ import numpy as np
 from binojax.errors import InputError
 from binojax.io.arrays import array_table, named_table
 from binojax.io.grid import require_cells
-from binojax.io.names import error_subject, is_coordinate, role_of, with_unit
+from binojax.io.names import bare_name, error_subject, is_coordinate, role_of, with_unit
 from binojax.io.table import Table, spectra_table
+
+# NeXus's usual names for the axes of spectra, and for the axes along which they are stacked.
+_SPECTRAL = re.compile(r"q|tof|time of flight|d ?spacing|energy transfer")
+_STACKING = re.compile(r"(.* )?(angle|omega|phi|chi|detector|run|sample|number|index)")
+_FEWEST_POINTS = 10
 
 
 def is_data(node: Any) -> bool:
@@ -71,6 +77,13 @@ class Fields:
     def errors_of(self, name: str) -> str | None:
         node, subject = self.data[name], error_subject(name)
         found = [f"{name}_errors", *texts(node, "uncertainties")]
+        found += texts(self.group, f"{name}_uncertainty")
+        for stated in found if name == self.signal else ():
+            if stated in self.data and self.data[stated].size != node.size:
+                raise InputError(
+                    f"{stated!r} has {self.data[stated].size} errors for the {node.size} values"
+                    f" of {name!r}; correct the file"
+                )
         found += [other for other, about in self._spreads.items() if about == subject]
         if self.signal in (None, name) and name not in self._spreads:
             found += [other for other, about in self._spreads.items() if not about]
@@ -111,7 +124,8 @@ def signal_table(fields: Fields, signal: str, asked_axis: str | None) -> Table:
     values, axes = fields.load(signal), _dimension_axes(fields, signal, asked_axis)
     if values.dtype.names or (values.ndim == 2 and not any(axes) and signal != fields.signal):
         return array_table(values)
-    along = _spectral_dimension(fields, axes, asked_axis)
+    grids = _full_axes(fields, signal)
+    along = _spectral_dimension(fields, axes, values.shape, asked_axis)
     axis, points, notes = axes[along], values.shape[along], []
     label, x = (fields.label(axis), fields.load(axis)) if axis else ("row", np.arange(points))
     if len(x) > points:
@@ -130,15 +144,45 @@ def signal_table(fields: Fields, signal: str, asked_axis: str | None) -> Table:
     titles = [f"{signal} {index + 1}" for index in range(values.size // points)]
     name = fields.label(signal)
     table = spectra_table(x, rows(values), label, name, titles, notes=notes, errors={})
+    own = next((grid for grid in grids if not is_coordinate(grid)), None)
+    if own and not axis:
+        table = _with_own_axes(table, fields.label(own), rows(fields.load(own)))
     if (errors := fields.errors_of(signal)) is None:
         return table
+    first = len(table.names)
     return replace(
         table,
         values=np.column_stack([table.values, rows(fields.load_errors(errors, signal)).T]),
         names=[*table.names, *[errors] * len(titles)],
         titles=[*table.titles, *[""] * len(titles)],
-        errors={column: column + len(titles) for column in table.signals},
+        errors={column: first + index for index, column in enumerate(table.signals)},
     )
+
+
+def _with_own_axes(table: Table, label: str, x: np.ndarray) -> Table:
+    """As pairs of columns, for spectra that each have a row of `x`."""
+    pairs = np.stack([x.T, table.values[:, 1:]], axis=-1).reshape(x.shape[1], -1)
+    return replace(
+        table,
+        values=pairs,
+        names=[label, table.names[1]] * len(x),
+        titles=[title for own in table.titles[1:] for title in ("", own)],
+        axes=range(0, 2 * len(x), 2),
+        signals=range(1, 2 * len(x), 2),
+    )
+
+
+def _listed_axes(fields: Fields, signal: str) -> list[str]:
+    group, node = fields.group, fields.data[signal]
+    stated = texts(group, "axes") or texts(node, "axes") or texts(group, f"{signal}_axes")
+    return [name.strip("[] ") for text in stated for name in text.replace(",", ":").split(":")]
+
+
+def _full_axes(fields: Fields, signal: str) -> list[str]:
+    """The listed axes that give a position for each value of a stack, fastest first."""
+    listed = reversed(_listed_axes(fields, signal))
+    grids = [name for name in listed if name in fields.data and name not in fields.vectors]
+    return [name for name in grids if fields.data[name].shape == fields.data[signal].shape]
 
 
 def _vector_table(fields: Fields, axis: list[tuple[str, np.ndarray]], names: list[str]) -> Table:
@@ -157,8 +201,7 @@ def _dimension_axes(fields: Fields, signal: str, asked: str | None) -> list[str]
     """The name of the axis of each dimension that is longer than 1; "" where there is none."""
     group, node = fields.group, fields.data[signal]
     vectors = {name: vector for name, vector in fields.vectors.items() if name != signal}
-    stated = texts(group, "axes") or texts(node, "axes") or texts(group, f"{signal}_axes")
-    listed = [name.strip("[] ") for text in stated for name in text.replace(",", ":").split(":")]
+    listed = _listed_axes(fields, signal)
     # Older files number an axis's dimension from the fastest, though some do from the slowest.
     numbered = {n: int(t) for n, v in vectors.items() for t in texts(v, "axis") if t.isdecimal()}
     primary = [name for name in numbered if texts(vectors[name], "primary") == ["1"]]
@@ -174,25 +217,35 @@ def _dimension_axes(fields: Fields, signal: str, asked: str | None) -> list[str]
         excess = {d: vectors[name].size - length for d, length in enumerate(node.shape)}
         places += sorted(reversed(excess), key=lambda d: excess[d] != 0)
         place = next((d for d in places if excess.get(d) in (0, 1)), None)
+        if place is None and name in listed and signal == fields.signal and asked is None:
+            raise InputError(
+                f"the axis {name!r} has {vectors[name].size} values, but {signal!r} has the shape"
+                f" {node.shape}; correct the file, or name another axis with --x"
+            )
         if place is not None and not axes[place]:
             axes[place] = name
     return [axis for axis, length in zip(axes, node.shape, strict=True) if length != 1]
 
 
-def _spectral_dimension(fields: Fields, axes: list[str], asked: str | None) -> int:
+def _spectral_dimension(
+    fields: Fields, axes: list[str], shape: tuple[int, ...], asked: str | None
+) -> int:
     """That of the axis which is most like a spectrum's; of several alike, the fastest."""
 
-    def likeness(dimension: int) -> tuple[int, int]:
-        path = axes[dimension]
+    def likeness(path: str) -> int:
         name = posixpath.basename(path)
         if not name:
-            return 1, dimension
-        if path == asked:
-            return 4, dimension
+            return 1
         if is_coordinate(name):
             # A lone x is the spectrum's, and one beside a y is the stage's.
-            return 2 * (name.lower() == "x" and sum(map(is_coordinate, axes)) == 1), dimension
+            return 3 * (name.lower() == "x" and sum(map(is_coordinate, axes)) == 1)
+        if _STACKING.fullmatch(bare_name(name)):
+            return 2 * name.lower().endswith("angle")
         unit = "".join(texts(fields.data[path], "units")).lower()
-        return 2 + (role_of(name) == "x" or unit in ("ev", "kev", "1/cm", "cm-1")), dimension
+        is_named = role_of(name) == "x" or bool(_SPECTRAL.fullmatch(bare_name(name)))
+        return 3 + (is_named or unit in ("ev", "kev", "1/cm", "cm-1"))
 
-    return max(range(len(axes)), key=likeness)
+    return max(
+        range(len(axes)),
+        key=lambda d: (axes[d] == asked, shape[d] >= _FEWEST_POINTS, likeness(axes[d]), d),
+    )
