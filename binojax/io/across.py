@@ -50,6 +50,8 @@ def map_table(grid: Grid) -> tuple[Table, int] | None:
     rows = below + np.flatnonzero(grid.widths[below : wide[-1] + 1])
     start = int(grid.is_value[head].argmax())
     x, corner = grid.values[head, start : grid.extents[head]], grid.cells(head)[:start]
+    if not start and (start := _zeros_in_corner(x, grid.values[below])):
+        x, corner = x[start:], [""] * start
     width = most_common(grid.extents[rows])
     lead = width - len(x)
     # The empty cells before x are lost where spaces separate the cells.
@@ -91,6 +93,15 @@ def map_table(grid: Grid) -> tuple[Table, int] | None:
         cell=cell,
     )
     return table, head
+
+
+def _zeros_in_corner(head: np.ndarray, below: np.ndarray) -> int:
+    """How many zeros stand before x, where a program cannot leave the cells empty."""
+    zeros = int((head != 0).argmax())
+    x = head[zeros:]
+    if len(x) < _FEWEST_POINTS or not is_monotonic(x) or is_monotonic(below[zeros:]):
+        return 0
+    return zeros if abs(x[0]) > 3 * abs(x[1] - x[0]) else 0
 
 
 def _runs_down(values: np.ndarray, lead: int, corner: list[str], place: str) -> bool:

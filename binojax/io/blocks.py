@@ -138,6 +138,8 @@ def _states_the_size(grid: Grid, block: np.ndarray) -> bool:
             )
         return bool(first[0] == rows)
     (second, third), is_ordered = column[:2].tolist(), is_monotonic(column)
+    if first.tolist() == [rows, width] and _stands_out(grid.values[block[:21], :2]):
+        return True
     if len(first) < 2 or (
         second != third and 0 < (second - float(first[0])) / (third - second) < 3
     ):
@@ -150,6 +152,17 @@ def _states_the_size(grid: Grid, block: np.ndarray) -> bool:
             f" {rows} rows follow; export it again, or delete it if no rows are missing"
         )
     return False
+
+
+def _stands_out(points: np.ndarray) -> bool:
+    """Whether the first point is off the even steps of the rest, or far from their values."""
+    if not np.isfinite(points).all():
+        return False
+    steps, y = np.diff(points[:, 0]), points[:, 1]
+    is_off_step = abs(steps[0] - steps[1]) > 2 * np.ptp(steps[1:]) + 1e-3 * abs(steps[1])
+    return bool(
+        is_off_step or abs(y[0] - np.median(y[1:])) > 3 * np.median(abs(np.diff(y[1:]))) > 0
+    )
 
 
 def _with_damaged_rows(grid: Grid, block: np.ndarray) -> np.ndarray:

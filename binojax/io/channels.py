@@ -40,3 +40,16 @@ def channel_table(
         place=lambda row: f"channel {first + row:.0f}",
         **fields,
     )
+
+
+def line_through(pairs: np.ndarray, start: int) -> list[float]:
+    """The calibration from pairs of channel and energy, whose first line has the index `start`."""
+    if len(pairs) % 2 or not np.isfinite(pairs).all():
+        raise InputError(
+            f"line {start + 1}: the calibration is not pairs of channel and energy;"
+            " correct it, or delete that section to read channels"
+        )
+    channels, energies = pairs[::2], pairs[1::2]
+    if len(np.unique(channels)) < 2:
+        return []
+    return np.polyfit(channels, energies, 1)[::-1].tolist()

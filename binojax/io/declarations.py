@@ -14,8 +14,9 @@ from binojax.io.table import Table, excerpt, rounded_axis
 
 # Keys in lower case, with only their letters and digits. Horiba's axis 0 is the intensity.
 _KEYS = {
-    "x unit": r"x(axis)?units?|axisunit1",
-    "y unit": r"y(axis)?units?|axisunit0|dataunit",
+    "x unit": r"x(axis)?units?|axisunit1|abscissa(units?)?",
+    "y unit": r"y(axis)?units?|axisunit0|dataunit|ordinate(units?)?",
+    "both units": r"units",
     "second y unit": r"y2units?",
     "x name": r"x(axis)?label|xaxismode",
     "y name": r"y(axis)?label",
@@ -31,6 +32,7 @@ _KEY = re.compile(
     "|".join(f"(?P<{key.replace(' ', '_')}>{pattern})" for key, pattern in _KEYS.items())
 )
 _SETTING = re.compile(r"([^:=,;\t]{1,60})[:=,;\t]+(.*)|(.{1,60}?) +(\S+)")
+_PARTS = re.compile(r"\s*[,;\t]\s*")
 _MOST_LINES = 2000
 
 
@@ -56,6 +58,7 @@ def with_declarations(
     """
     declared = _read_declarations(grid, above[-_MOST_LINES:])
     numbers = {key: value for key, item in declared.items() if (value := item.number) is not None}
+    table = _run_on(table, numbers)
     points = len(table.values)
     if numbers.get("count", points) not in (0, points, *other_counts):
         raise _contradiction(declared["count"], f"{declared['count'].text} points", f"has {points}")
@@ -80,7 +83,30 @@ def _read_declarations(grid: Grid, above: range) -> dict[str, _Declared]:
             value = (setting[2] or setting[4] or "").strip(" \t,;=:")
             if key and key.lastgroup and value:
                 found[key.lastgroup.replace("_", " ")] = _Declared(value, place)
+    if (both := found.pop("both units", None)) and len(units := _PARTS.split(both.text)) == 2:
+        for key_name, unit in zip(("x unit", "y unit"), units, strict=True):
+            found.setdefault(key_name, _Declared(unit, both.place))
     return found
+
+
+def _run_on(table: Table, numbers: dict[str, float]) -> Table:
+    """As one column, if rows of several values hold just those of the declared axis."""
+    first, step = numbers.get("first", numbers.get("start")), numbers.get("step")
+    last = numbers.get("last", numbers.get("end"))
+    if first is None or not step or any(table.names) or table.values.shape[1] < 2:
+        return table
+    points = numbers.get("count", 0) if last is None else abs((last - first) / step) + 1
+    filled = ~np.isnan(table.values)
+    is_full = filled[:-1].all() and np.isfinite(table.values[filled]).all()
+    if not is_full or abs(filled.sum() - points) > 0.5 or table.values[0, 0] == first:
+        return table
+    return Table(
+        table.values[filled][:, None],
+        [""],
+        name=table.name,
+        notes=["the values run on from row to row", *table.notes],
+        place=lambda row: f"point {row + 1}",
+    )
 
 
 def _contradiction(declared: _Declared, claim: str, fact: str) -> InputError:

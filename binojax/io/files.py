@@ -16,9 +16,10 @@ from binojax.io.formats.gse import gse_tables
 from binojax.io.formats.jcamp import jcamp_tables
 from binojax.io.formats.ortec import ortec_tables
 from binojax.io.formats.powder import powder_tables
-from binojax.io.formats.rigaku import rigaku_tables
+from binojax.io.formats.rigaku import ras_tables, rigaku_tables
 from binojax.io.formats.spec import spec_tables
 from binojax.io.formats.specs import specs_tables
+from binojax.io.formats.tka import tka_tables
 from binojax.io.formats.udf import udf_tables
 from binojax.io.formats.uxd import uxd_tables
 from binojax.io.formats.vamas import vamas_tables
@@ -33,8 +34,8 @@ from binojax.io.text import Text, read_lines
 _TEXT_READERS = (
     *(vamas_tables, jcamp_tables, emsa_tables, xrdml_tables, xdi_tables, specs_tables),
     *(bwtek_tables, ortec_tables, amptek_tables, gse_tables, spec_tables),
-    *(uxd_tables, udf_tables, rigaku_tables, gsas_tables),
-    *(agilent_tables, powder_tables, xye_tables),
+    *(uxd_tables, udf_tables, rigaku_tables, ras_tables, gsas_tables),
+    *(agilent_tables, tka_tables, powder_tables, xye_tables),
 )
 
 

@@ -31,10 +31,13 @@ def split_sweeps(table: Table) -> list[Table]:
         rows = np.flatnonzero(np.isfinite(table.values[:, axis]))
         sweeps = np.split(rows, np.searchsorted(rows, starts[1:]))
         if len(sweeps) == 1:
-            # One spectrum needs no help, unless unnamed coordinates stand before its axis.
+            # One spectrum needs no help, unless its coordinates stand before its axis.
             leading = table.values[:, :axis]
             is_placed = 0 < axis < width - 1 and (leading == leading[0]).all()
-            if is_placed and np.isfinite(leading).all() and not any(table.names):
+            is_stage = role_of(table.names[axis]) == "x" and all(
+                map(is_coordinate, table.names[:axis])
+            )
+            if is_placed and np.isfinite(leading).all() and (is_stage or not any(table.names)):
                 return [replace(table, axes=[axis], coordinates=range(axis))]
             if axis == 0:
                 return []
@@ -53,24 +56,70 @@ def split_sweeps(table: Table) -> list[Table]:
 def doubt_about_axis(table: Table) -> str:
     """Why the first column cannot be trusted as x, where no header says that it is."""
     columns = np.flatnonzero(2 * np.isfinite(table.values).sum(axis=0) > len(table.values))
-    if any(table.names) or len(columns) < 2:
+    if len(columns) < 2 or (any(table.names) and not _is_titled_stream(table, columns)):
         return ""
     first, second = (table.values[:, column] for column in columns[:2])
     if is_monotonic(first) or (len(columns) == 2 and is_monotonic(second)):
         return ""
     x, number = first[np.isfinite(first)], columns[0] + 1
-    cause = f"no header names the columns, and column {number}, which would be x,"
+    named = "an axis" if any(table.names) else "the columns"
+    cause = f"no header names {named}, and column {number}, which would be x,"
     if _repeats_in_blocks(x):
         return (
             f"{cause} repeats in blocks, as if the table held several spectra; export them one"
             f" by one, or give --x {number} if the rows are all points of one spectrum"
         )
-    if len(columns) > 2 and _jumps_about(x):
+    # Too few rows show no pattern, but spectra are seldom more than their points.
+    if len(columns) > 2 and (_jumps_about(x) or len(x) < len(columns)):
         return (
             f"{cause} jumps about; if the values run on from row to row, export them as two"
             " columns. Otherwise give --x with the axis's column, or --x none if all are signals"
         )
     return ""
+
+
+def joined_points(table: Table) -> Table:
+    """One spectrum, if points of two or three numbers run on from row to row in even steps."""
+    width = table.values.shape[1]
+    if width < 4 or any(table.names) or len(table.values) < 2:
+        return table
+    size = next((size for size in (2, 3) if _holds_even_points(table.values, size)), 0)
+    if not size:
+        return table
+    return Table(
+        _points_of(table.values, size),
+        [""] * size,
+        name=table.name,
+        notes=["the points run on from row to row", *table.notes],
+        place=lambda row: table.place(size * row // width),
+    )
+
+
+def _points_of(values: np.ndarray, size: int) -> np.ndarray:
+    points = values.reshape(-1, size)
+    return points[: len(points) - int(np.isnan(points).all(axis=1)[::-1].argmin())]
+
+
+def _holds_even_points(values: np.ndarray, size: int) -> bool:
+    if values.shape[1] % size or not is_monotonic(values[0, ::size]):
+        return False
+    points = _points_of(values, size)
+    if not np.isfinite(points).all() or not is_monotonic(points[:, 0]):
+        return False
+    steps = abs(np.diff(points[:, 0]))
+    return bool(np.ptp(steps) <= steps.mean() / 2)
+
+
+def _is_titled_stream(table: Table, columns: np.ndarray) -> bool:
+    """Whether all columns hold like values, under words that may as well be a title."""
+    if len(columns) < 3 or any(role_of(name) for name in table.names):
+        return False
+    values = table.values[:1000, columns]
+    values = values[np.isfinite(values).all(axis=1)]
+    if len(values) < _FEWEST_POINTS:
+        return False
+    low, middle, high = np.percentile(values, [10, 50, 90], axis=0)
+    return bool(low.max() <= middle.min() and middle.max() <= high.min())
 
 
 def _sweep_starts(column: np.ndarray) -> np.ndarray | None:

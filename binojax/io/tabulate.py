@@ -12,7 +12,7 @@ from binojax.io.declarations import with_declarations
 from binojax.io.grid import Grid
 from binojax.io.header import read_header
 from binojax.io.names import role_of
-from binojax.io.sweeps import doubt_about_axis, split_sweeps
+from binojax.io.sweeps import doubt_about_axis, joined_points, split_sweeps
 from binojax.io.table import Table, excerpt
 
 
@@ -30,6 +30,7 @@ def grid_tables(grid: Grid, stated_names: Mapping[int, str] | None = None) -> li
         table = block_table(grid, block, above, below, stated_names or {})
         if len(blocks) == 1:
             table = replace(table, name="")
+        table = joined_points(table)
         if runs_across(table.values):
             table = turned(table)
         parts = split_sweeps(table) or [replace(table, doubt=doubt_about_axis(table))]

@@ -171,3 +171,80 @@ def test_rows_that_noise_explains_are_never_to_be_skipped(columns, advice, optio
         read(source)
     assert "--skip-bad-rows" not in str(refusal.value)
     assert read(source, **options).y.tolist() == y
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# 500 1 539\n" + table(*Y.reshape(8, 5).T),
+        "Start: 500\nStep: 1\nEnd: 539\n" + table(*Y.reshape(8, 5).T),
+        "! a remark\n" * 20 + "500 1 539\n" + table(*Y.reshape(4, 10).T) + "-1000\n-10000\n",
+        "500 1 539\n" + table(X[::10], *Y.reshape(4, 10).T),
+        table(*np.column_stack([X, Y]).reshape(10, 8).T),
+        "RS;a\nWavelength;Raman Shift;Dark;Dark Subtracted #1\n"
+        + table(X / 2, X, Y[::-1], Y, separator=";"),
+        "#X\t\t#Y\t\t#Wave\t\t#Intensity\n" + table(1, 2, X, Y, separator="\t"),
+        "*RAS_DATA_START\n*RAS_INT_START\n"
+        + table(X, Y / (1 + (Y > 50)), 1 + (Y > 50))
+        + "*RAS_INT_END\n",
+        "#FORMAT : EMSA/MAS\n#DATATYPE : XY\n#SPECTRUM :\n" + table(X, Y, separator=", "),
+        "$DATA:\n0 39\n" + table(Y) + "$ENER_DATA:\n2\n10 510\n30 530\n",
+        "ELEMENTS: 1\nCHANNELS: 40\nCAL_OFFSET: 500\nCAL_SLOPE: 1\nDATA:\n" + table(Y),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_each_layout_of_one_spectrum_gives_all_its_points(file, text):
+    (spectrum,) = read_all(file(text))
+    np.testing.assert_allclose([spectrum.x, spectrum.y], [X, Y])
+
+
+def test_each_detector_may_state_its_channels(file):
+    text = "ELEMENTS: 2\nCHANNELS: 40 40\nCAL_SLOPE: 1 2\nDATA:\n" + table(Y, Y)
+    assert [spectrum.x[-1] for spectrum in read_all(file(text))] == [39, 78]
+
+
+def test_the_times_of_a_tka_are_no_counts(file):
+    spectrum = read(file("3000\n3005\n" + table(Y), "a.TKA"))
+    assert (spectrum.x[0], spectrum.y.tolist()) == (2, Y.tolist())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "quartz powder scan\n" + table(*Y[:39].reshape(13, 3).T) + "20.5\n",
+        table(*Y.reshape(4, 10).T),
+    ],
+    ids=["under a title of as many words", "in few rows"],
+)
+def test_values_that_run_on_are_no_table(file, text):
+    with pytest.raises(InputError, match="jumps about"):
+        read(file(text))
+
+
+@pytest.mark.parametrize("x", [X - 459, 10 * X - 4950])
+def test_a_size_just_below_the_first_x_is_no_point(file, x):
+    assert read(file("40 2\n" + table(x, Y))).x.tolist() == x.tolist()
+
+
+@pytest.mark.parametrize("setting", ["# Units: cm-1, %T", "Ordinate: %T"])
+def test_other_ways_to_declare_percent_transmittance(file, setting):
+    np.testing.assert_allclose(read(file(f"{setting}\n" + table(X, Y))).y, np.log10(100 / Y))
+
+
+def test_points_of_three_numbers_run_on(file):
+    text = table(*np.column_stack([X, Y, Y / 10]).reshape(20, 6).T)
+    spectrum = read(file(text), error=3)
+    np.testing.assert_allclose([spectrum.x, spectrum.y, 10 * spectrum.error], [X, Y, Y])
+
+
+@pytest.mark.parametrize("lead", [1, 2])
+def test_zeros_may_fill_the_corner_of_a_map(file, lead):
+    rows = [np.r_[[0] * lead, X], *(np.r_[[place] * lead, Y + place] for place in (1, 2, 3))]
+    last = read_all(file(table(*np.transpose(rows))))[-1]
+    np.testing.assert_allclose([last.x, last.y], [X, Y + 3])
+
+
+def test_a_jcamp_point_in_the_wrong_line_is_refused(file):
+    head = "##TITLE=a\n##FIRSTX=500\n##LASTX=508\n##NPOINTS=9\n##XYDATA=(X++(Y..Y))\n"
+    with pytest.raises(InputError, match="line 8 starts at x = 506"):
+        read(file(head + "500.0 1 2 3\n503.0 4 6\n506.0 7 8 9 9\n##END=\n"))

@@ -3,10 +3,8 @@
 SandiaSpecUtils reads it too, but takes the amplifier's gain for the calibration.
 """
 
-import numpy as np
-
 from binojax.errors import InputError
-from binojax.io.channels import channel_table
+from binojax.io.channels import channel_table, line_through
 from binojax.io.table import Table
 from binojax.io.text import Text
 
@@ -27,16 +25,5 @@ def _calibration(text: Text) -> tuple[list[float], str]:
     stop, label, unit = text.find("<<", start), text.find("LABEL", start), ""
     if label < stop:
         start, unit = label + 1, text.lines[label].partition("-")[2].strip(" \t,;")
-    pairs = text.numbers(start, stop)
-    if not pairs.size:
-        return [], ""
-    if len(pairs) % 2 or not np.isfinite(pairs).all():
-        raise InputError(
-            f"line {start + 1}: the calibration is not pairs of channel and energy;"
-            " correct it, or delete that section to read channels"
-        )
-    channels, energies = pairs[::2], pairs[1::2]
-    if not np.ptp(channels):
-        return [], ""
     # The label stays at its default unless the user types the unit.
-    return np.polyfit(channels, energies, 1)[::-1].tolist(), "" if unit == "Channel" else unit
+    return line_through(text.numbers(start, stop), start), "" if unit == "Channel" else unit

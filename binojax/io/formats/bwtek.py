@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from binojax.io.delimited import text_grid
+from binojax.io.names import role_of
 from binojax.io.table import Table
 from binojax.io.tabulate import block_table
 from binojax.io.text import Text
 
-_HEADER = r"\"?Pixel\W.*(Dark ?Subtracted|Raw ?data) ?#"
+# The user chooses which columns are exported.
+_HEADER = r'"?(Pixel|Wavelength|Wavenumber|Raman Shift)"?[;,\t].*(Dark ?Subtracted|Raw ?data ?#)'
 _AXES = {"ramanshift": "cm-1", "wavelength": "nm", "wavenumber": "cm-1", "pixel": ""}
 _SIGNALS = ("absorbance", "%tr", "darksubtracted", "rawdata")
 
@@ -31,7 +33,8 @@ def bwtek_tables(text: Text) -> list[Table]:
     # A Raman spectrometer's columns of absorbance and transmittance mean nothing.
     wanted = _SIGNALS[2:] if axis is not None and kinds[axis] == "ramanshift" else _SIGNALS
     signal = next((kind for kind in wanted for c in held if kinds[c] == kind), None)
-    if axis is None or signal is None:
+    # Other tables may have such names too, and errors or counts that matter beside them.
+    if axis is None or signal is None or not {"error", "incident"}.isdisjoint(map(role_of, names)):
         return []
     calibrated = np.flatnonzero(grid.is_value[rows, axis])
     kept = rows[calibrated[0] : calibrated[-1] + 1]

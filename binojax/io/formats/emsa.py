@@ -27,8 +27,12 @@ def emsa_tables(text: Text) -> list[Table]:
     def number(keyword: str) -> float:
         return leading_number(header.get(keyword, ""), f"#{keyword}")
 
-    points = number("NPOINTS")
-    if header.get("DATATYPE", "").upper() == "XY":
+    is_paired = header.get("DATATYPE", "").upper() == "XY"
+    if "NPOINTS" in header:
+        points = number("NPOINTS")
+    else:
+        points = len(text.numbers(start, stop)) // (1 + is_paired)
+    if is_paired:
         values = text.numbers(start, stop, int(2 * points))
         if len(values) % 2:
             raise InputError("an x or a y of the pairs is missing; export the file again")

@@ -171,21 +171,28 @@ def _even_points(block: _Block, lines: _Lines) -> _Points:
         places += [number] * len(values)
     x = np.linspace(block.number("FIRSTX"), block.number("LASTX"), points)
     if len(y) == points > 1:
-        _check_abscissas(block, x, starts)
+        _check_abscissas(block, x, starts, is_compressed)
     return x, y, places
 
 
-def _check_abscissas(block: _Block, x: np.ndarray, starts: list[tuple[int, str, int]]) -> None:
+def _check_abscissas(
+    block: _Block, x: np.ndarray, starts: list[tuple[int, str, int]], is_compressed: bool
+) -> None:
     """Each line, given as its number, its x and its first point, must start where it says."""
     factor = block.number("XFACTOR", 1)
     # Programs round the factor, and some write the x of the point after the check value.
     factor_error = 0 if factor == 1 else _last_digit(block.labels.get("XFACTOR", "1"))
-    slack = 1.5 * abs(x[1] - x[0])
+    step, drift, rounding = abs(x[1] - x[0]), None, 0.0
     for line, token, point in starts:
         written = parse_number(token, ".")
         if written is None:
             raise InputError(f"line {line}: {excerpt(token)} is not an x; export the file again")
-        miss = abs(written * factor - x[point]) - slack
+        before, drift = drift, written * factor - x[point]
+        miss = abs(drift) - 1.5 * step
+        # x may drift, or be one off after the first line. A later jump is a misplaced point.
+        if before is not None and line != starts[1][0] and not is_compressed:
+            miss = max(miss, abs(drift - before) - step / 2 - rounding)
+        rounding = max(_last_digit(token) * abs(factor), 1e-6 * abs(x[point]))
         if miss > 0 and miss > _last_digit(token) * abs(factor) + min(
             factor_error * abs(written), 1e-3 * abs(x[point])
         ):

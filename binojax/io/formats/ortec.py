@@ -8,7 +8,7 @@ import re
 import numpy as np
 
 from binojax.errors import InputError
-from binojax.io.channels import channel_table
+from binojax.io.channels import channel_table, line_through
 from binojax.io.table import Table
 from binojax.io.text import Text, read_numbers, require_count
 
@@ -46,4 +46,9 @@ def _calibration(text: Text) -> tuple[list[float], str]:
         terms = read_numbers([_UNIT.sub("", line) for line in lines], start)[skipped:]
         if terms[1:].any():
             return terms.tolist(), unit[0] if unit else "keV"
+    # Without a fit, the IAEA's files give a count and then pairs of channel and energy.
+    for name in ("ENER_DATA_X", "ENER_DATA"):
+        start, lines = _section(text, name)
+        if line := line_through(read_numbers(lines, start)[1:], start + 1):
+            return line, "keV"
     return [], ""

@@ -9,22 +9,26 @@ from itertools import takewhile
 import numpy as np
 
 from binojax.errors import InputError
+from binojax.io.delimited import COMMENT
 from binojax.io.table import Table, rounded_axis
 from binojax.io.text import Text, read_numbers, require_count
 
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d+|\.)?|\.\d+)(?:[eE][-+]?\d+)?"
-_THREE = re.compile(rf"\s*({_NUMBER})[\s,;]+({_NUMBER})[\s,;]+({_NUMBER})(?![^\s,;])")
+_THREE = re.compile(rf"[\s#!]*({_NUMBER})[\s,;]+({_NUMBER})[\s,;]+({_NUMBER})(?![^\s,;])")
 _WORDS = re.compile(r"[-+\d.,;eE\s]*+.")
-_TITLE_LINES = 12
+_TITLE_LINES, _MOST_REMARKS = 12, 200
+_D1A_END = [-1000, -10000]
 _FEWEST_POINTS = 10
 
 
 def powder_tables(text: Text) -> list[Table]:
-    for head, line in enumerate(text.lines[:_TITLE_LINES]):
+    remarks = sum(1 for _ in takewhile(COMMENT.match, text.lines[:_MOST_REMARKS]))
+    for head, line in enumerate(text.lines[: remarks + _TITLE_LINES]):
         axes = _axes(line[:200])
-        if not axes or not (found := _values_below(text, head)):
+        if not axes or not (found := _values_below(text, head, axes[0])):
             continue
         values, width, is_sure = found
+        values = values[:-2] if values[-2:].tolist() == _D1A_END else values
         for start, end, points in axes:
             if columns := _columns(values, points, width):
                 table = Table(
@@ -36,7 +40,8 @@ def powder_tables(text: Text) -> list[Table]:
                     place=lambda row: f"point {row + 1}",
                 )
                 return [table]
-        if is_sure:
+        # A comment's numbers may be anything.
+        if is_sure and not _WORDS.match(line.lstrip()[:1]):
             require_count(len(values), axes[0][2], f"the range of x in line {head + 1}")
     return []
 
@@ -56,7 +61,9 @@ def _axes(line: str) -> list[tuple[float, float, int]]:
     ]
 
 
-def _values_below(text: Text, head: int) -> tuple[np.ndarray, int, bool] | None:
+def _values_below(
+    text: Text, head: int, axis: tuple[float, float, int]
+) -> tuple[np.ndarray, int, bool] | None:
     """The values, how many a line holds, and whether they can be nothing but this pattern's."""
     nearby = enumerate(text.lines[head + 1 : head + 4], head + 1)
     first = next((row for row, line in nearby if line.strip() and not _WORDS.match(line)), None)
@@ -68,6 +75,9 @@ def _values_below(text: Text, head: int) -> tuple[np.ndarray, int, bool] | None:
         rows = [row for row in rows if row.size]
         steps = np.diff([row[0] for row in rows])
         is_ordered = len(steps) > 3 and ((steps >= 0).all() or (steps <= 0).all())
+        if _start_with_their_angles(rows, *axis):
+            values, width = text.numbers(first, text.find(_WORDS.pattern, first)), len(rows[0])
+            return np.delete(values, np.s_[::width]), width - 1, True
         # A plain table has an axis of its own, in even steps.
         if not rows or (len(rows[0]) > 1 and is_ordered and np.ptp(steps) <= abs(steps[0]) / 2):
             return None
@@ -76,6 +86,15 @@ def _values_below(text: Text, head: int) -> tuple[np.ndarray, int, bool] | None:
         return None
     is_block = len(rows) > 2 and all(len(row) == width for row in rows[:-1]) and not is_ordered
     return values, width, is_block and len(re.findall(_NUMBER, text.lines[head][:2000])) != width
+
+
+def _start_with_their_angles(rows: list[np.ndarray], start: float, end: float, points: int) -> bool:
+    """Whether each line is the angle of its first value, and then several values."""
+    if len(rows) < 2 or len(rows[0]) < 3:
+        return False
+    step = (end - start) / (points - 1)
+    angles = start + step * (len(rows[0]) - 1) * np.arange(len(rows))
+    return bool(np.allclose([row[0] for row in rows], angles, rtol=0, atol=abs(step) / 2))
 
 
 def _columns(values: np.ndarray, points: int, width: int) -> list[np.ndarray]:

@@ -1,7 +1,8 @@
-"""Rigaku's ASC text: `*KEY = value` settings, and the counts of each scan after `*COUNT`."""
+"""Rigaku's text: settings that start with `*`, and the counts of each scan below them."""
 
 import numpy as np
 
+from binojax.errors import InputError
 from binojax.io.table import Table, rounded_axis, spectra_table
 from binojax.io.text import Text, leading_number, require_count
 
@@ -26,4 +27,22 @@ def rigaku_tables(text: Text) -> list[Table]:
         tables.append(
             spectra_table(x, counts, "angle (deg)", "counts", name=f"scan {len(tables) + 1}")
         )
+    return tables
+
+
+def ras_tables(text: Text) -> list[Table]:
+    """Each row of a .ras holds the angle, the counts and the attenuator's factor."""
+    if not text.first.startswith("*RAS_DATA_START"):
+        return []
+    tables: list[Table] = []
+    stop = 0
+    while (mark := text.find(r"\*RAS_INT_START", stop)) < len(text.lines):
+        stop = text.find(r"\*", mark + 1)
+        values = text.numbers(mark + 1, stop)
+        if stop == len(text.lines) or not values.size or len(values) % 3:
+            raise InputError(f"the scan below line {mark + 1} is cut short; export it again")
+        x, counts, factor = values.reshape(-1, 3).T
+        notes = ["the counts are multiplied by the attenuator's factors"] if np.ptp(factor) else []
+        y, name = counts * factor if notes else counts, f"scan {len(tables) + 1}"
+        tables.append(spectra_table(x, y, "angle (deg)", "counts", name=name, notes=notes))
     return tables
