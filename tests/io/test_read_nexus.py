@@ -120,3 +120,27 @@ def test_each_spectrum_may_have_an_axis_of_its_own(nexus):
 def test_an_axis_or_errors_of_another_length_are_refused(nexus, fields, message):
     with pytest.raises(InputError, match=message):
         read(nexus({"det": Y} | fields, signal="det", axes="tth"))
+
+
+@pytest.mark.parametrize("name", ["det_errors", "errors"])
+@pytest.mark.parametrize("values", [Y, STACK])
+def test_one_error_holds_for_every_value(nexus, name, values):
+    fields = {"tth": X, "det": values, name: 2, "tth_errors": 9, "scaling_factor": 10}
+    assert read(nexus(fields, signal="det", axes="tth")).error.tolist() == [20] * 3
+
+
+@pytest.mark.parametrize(
+    ("marks", "attributes", "y"),
+    [
+        ({}, {"scaling_factor": 2, "offset": 1}, [12, 20, 16]),
+        ({"offset": 1}, {"det_scaling_factor": 2}, [12, 20, 16]),
+        ({"offset": 1}, {}, [6, 10, 8]),
+        ({"offset": 1, "transformation_type": "rotation"}, {}, Y),
+        ({"offset": [1, 0, 0], "scaling_factor": 2}, {}, [10, 18, 14]),
+        ({"offset": "2020-05-05T10:00:00"}, {}, Y),
+    ],
+)
+def test_scaling_may_be_in_attributes(nexus, marks, attributes, y):
+    path = nexus({"tth": X, "det": Y}, {"det": marks}, signal="det", axes="tth", **attributes)
+    spectrum = read(path)
+    assert (spectrum.x.tolist(), spectrum.y.tolist()) == (X, y)

@@ -19,6 +19,7 @@ from binojax.io.table import Table, spectra_table
 _SPECTRAL = re.compile(r"q|tof|time of flight|d ?spacing|energy transfer")
 _STACKING = re.compile(r"(.* )?(angle|omega|phi|chi|detector|run|sample|number|index)")
 _FEWEST_POINTS = 10
+_PLACING = ("transformation_type", "vector", "depends_on", "offset_units")
 
 
 def is_data(node: Any) -> bool:
@@ -54,6 +55,11 @@ class Fields:
         return {n: d for n, d in self.data.items() if max(d.shape) == d.size and not d.dtype.names}
 
     @cached_property
+    def scalars(self) -> dict[str, h5py.Dataset]:
+        datasets = {n: d for n, d in self.group.items() if isinstance(d, h5py.Dataset)}
+        return {n: d for n, d in datasets.items() if d.size == 1 and d.dtype.kind in "fiu"}
+
+    @cached_property
     def signal(self) -> str | None:
         named = texts(self.group, "signal")
         # Older files mark the dataset itself, and some mark nothing.
@@ -62,11 +68,11 @@ class Fields:
         return next((name for name in named if name in self.data), None)
 
     def label(self, name: str) -> str:
-        return with_unit(name, "" if "/" in name else "".join(texts(self.data[name], "units")))
+        return with_unit(name, "" if "/" in name else "".join(texts(self._node(name), "units")))
 
     def load(self, name: str) -> np.ndarray:
         """(stored + offset) * scaling_factor, without the dimensions of length 1."""
-        node = self.data[name]
+        node = self._node(name)
         require_cells(node.size * len(node.dtype.names or "1"))
         if node.dtype.names:
             return np.squeeze(node[()])
@@ -88,11 +94,15 @@ class Fields:
         if self.signal in (None, name) and name not in self._spreads:
             found += [other for other, about in self._spreads.items() if not about]
         sizes = {other: self.data[other].size for other in found if other in self.data}
-        return next((other for other in sizes if other != name and sizes[other] == node.size), None)
+        fitting = [other for other in sizes if other != name and sizes[other] == node.size]
+        # NXdata asks for an error for each value, but one for all can mean nothing else.
+        found += ["errors"] if name == self.signal else []
+        return next(iter(fitting + [other for other in found if other in self.scalars]), None)
 
     def load_errors(self, errors: str, name: str) -> np.ndarray:
         """Errors are in the stored units of their field, unless they have their own scaling."""
-        values = self.load(errors).reshape([n for n in self.data[name].shape if n != 1])
+        values, shape = self.load(errors), [n for n in self.data[name].shape if n != 1]
+        values = values.reshape(shape) if values.ndim else np.full(shape, values)
         factor = self._correction(name, "scaling_factor")
         is_scaled = factor is None or self._correction(errors, "scaling_factor") is not None
         return values if is_scaled else values * np.abs(factor)
@@ -101,15 +111,21 @@ class Fields:
     def _spreads(self) -> dict[str, str]:
         return {name: error_subject(name) for name in self.data if role_of(name) == "error"}
 
+    def _node(self, name: str) -> h5py.Dataset:
+        return self.data[name] if name in self.data else self.scalars[name]
+
     def _correction(self, name: str, kind: str) -> Any:
         """The field's own offset or scaling_factor, or the older one that is the signal's."""
-        node = self.data[name]
+        node = self._node(name)
         field = (self.group.file if name in self.paths else self.group).get(f"{name}_{kind}")
         if field is None and name == self.signal:
             field = self.group.get(kind)
-        # Alone, an attribute of the name "offset" places a component in space.
-        if field is None and "scaling_factor" in node.attrs and kind in node.attrs:
-            field = np.asarray(node.attrs[kind])
+        # NXdata defines these as fields, but writers also attach them to the field or the group.
+        holders = [(node, kind), (self.group, f"{name}_{kind}")]
+        holders += [(self.group, kind)] if name == self.signal else []
+        for holder, key in holders:
+            if field is None and key in holder.attrs and not _is_origin(holder, key):
+                field = np.asarray(holder.attrs[key])
         if not isinstance(field, h5py.Dataset | np.ndarray):
             return None
         if field.dtype.kind not in "fiu" or not (field.size == 1 or field.shape == node.shape):
@@ -117,6 +133,14 @@ class Fields:
                 f"the {kind} of {name!r} is neither one number nor one for each value; correct it"
             )
         return np.squeeze(field[()]).astype(float)
+
+
+def _is_origin(node: Any, key: str) -> bool:
+    """Whether the attribute is NeXus's other "offset": a place in space, or a date."""
+    if key != "offset":
+        return False
+    is_date = any(re.match(r"\d{4}-\d\d", text) for text in texts(node, key))
+    return is_date or np.size(node.attrs[key]) == 3 or any(mark in node.attrs for mark in _PLACING)
 
 
 def signal_table(fields: Fields, signal: str, asked_axis: str | None) -> Table:
@@ -190,10 +214,10 @@ def _vector_table(fields: Fields, axis: list[tuple[str, np.ndarray]], names: lis
     columns = {name: fields.load(name) for name in names}
     errors = {}
     for index, name in enumerate(names):
-        if (own := fields.errors_of(name)) is not None and own in columns:
+        if (own := fields.errors_of(name)) is not None and (own in names or own in fields.scalars):
             columns[own] = fields.load_errors(own, name)
-            errors[len(axis) + index] = len(axis) + names.index(own)
-    table = named_table([*axis, *((fields.label(name), columns[name]) for name in names)])
+            errors[len(axis) + index] = len(axis) + list(columns).index(own)
+    table = named_table([*axis, *((fields.label(name), columns[name]) for name in columns)])
     return replace(table, axes=range(len(axis)), signals=[len(axis)], errors=errors)
 
 
