@@ -17,6 +17,7 @@ _MOST_SETTINGS = 10
 def find_blocks(grid: Grid) -> list[np.ndarray]:
     """The rows of each table. A damaged row stays in its table, to be refused by name."""
     is_data = _data_rows(grid)
+    is_data[_numbers_between_tables(grid, np.flatnonzero(is_data))] = False
     rows = np.flatnonzero(is_data)
     if not rows.size:
         return []
@@ -71,6 +72,15 @@ def _data_rows(grid: Grid) -> np.ndarray:
     return is_value[:, start]
 
 
+def _numbers_between_tables(grid: Grid, rows: np.ndarray) -> np.ndarray:
+    """The lone numbers after which x starts over: each is the count or the label of a table."""
+    is_lone = grid.widths[rows] == 1
+    at = np.flatnonzero(is_lone[2:-1] & ~is_lone[:-3] & ~is_lone[1:-2] & ~is_lone[3:]) + 2
+    earlier, last, after = (grid.values[rows[at + shift], 0] for shift in (-2, -1, 1))
+    turns = ((earlier < last) & (after < earlier)) | ((earlier > last) & (after > earlier))
+    return rows[at[turns & (is_lone.sum() * _FEWEST_ROWS < len(rows))]]
+
+
 def _starts_anew(grid: Grid, before: np.ndarray, after: np.ndarray, texts: int) -> bool:
     """Whether the rows `after` a gap, which holds `texts` rows of text, are another table."""
     pair = [before[-1], after[len(after) // 2]]
@@ -122,21 +132,14 @@ def _states_the_size(grid: Grid, block: np.ndarray) -> bool:
     """Whether the first row counts the rest, as "20,2" does. Refuses a count that is wrong."""
     first = grid.values[block[0], : grid.extents[block[0]]]
     rows, width = len(block) - 1, grid.extents[block[1]]
-    if rows < _FEWEST_ROWS or not np.isfinite(first).all() or (first % 1).any():
+    if rows < _FEWEST_ROWS or not np.isfinite(first).all():
+        return False
+    if width == 1:
+        return len(first) == 1 and _counts_the_column(grid, block)
+    if (first % 1).any():
         return False
     column = grid.values[block[1:], 0]
     place = f"{grid.row_word} {block[0] + 1}"
-    if width == 1:
-        # Counts may equal their number by chance, but are then like the values after them.
-        near = column[_MOST_SETTINGS:][:20] if rows > 2 * _MOST_SETTINGS else column
-        if len(first) > 1 or not abs(first[0] - np.median(near)) > 2 * np.ptp(near):
-            return False
-        if _MOST_SETTINGS < first[0] < rows <= first[0] + _MOST_SETTINGS:
-            raise InputError(
-                f"{place} seems to count {first[0]:.0f} values, but {rows} numbers follow;"
-                " delete it and the other numbers of the header, or export two columns"
-            )
-        return bool(first[0] == rows)
     (second, third), is_ordered = column[:2].tolist(), is_monotonic(column)
     if first.tolist() == [rows, width] and _stands_out(grid.values[block[:21], :2]):
         return True
@@ -152,6 +155,41 @@ def _states_the_size(grid: Grid, block: np.ndarray) -> bool:
             f" {rows} rows follow; export it again, or delete it if no rows are missing"
         )
     return False
+
+
+def _counts_the_column(grid: Grid, block: np.ndarray) -> bool:
+    """Whether the first number of a lone column counts the rest. Refuses where that is unsure."""
+    column = grid.values[block, 0]
+    first, rows = column[0], len(block) - 1
+    near = column[1 + _MOST_SETTINGS :][:20] if rows > 2 * _MOST_SETTINGS else column[1:]
+    # A whole number is unlike values that all have fractions, whatever their size.
+    is_unlike = _is_far(first, near) or (np.isfinite(near).all() and (near % 1).all())
+    if first == rows and is_unlike:
+        return True
+    # A name says that values follow, though one such as "Intensity" may be a header's title too.
+    name = grid.line(block[0] - 1).strip() if block[0] else ""
+    if name == "y" or (not is_unlike and role_of(name) in ("y", "transmittance")):
+        return False
+    for size in range(1, min(_MOST_SETTINGS + 2, len(column) - _MOST_SETTINGS)):
+        head, after, count = column[:size], column[size : size + 10], len(column) - size
+        # A value may fit by chance, so a longer header must also be unlike the values.
+        is_first = first == count and (size == 1 or is_unlike or _is_far(head[1:], after).any())
+        if is_first or (head[-1] == count and _is_far(head[:-1], after).all()):
+            row = block[0 if is_first else size - 1]
+            lines = f"{grid.row_word} {block[0] + 1}"
+            lines += f" to {grid.row_word} {block[size - 1] + 1}" if size > 1 else ""
+            raise InputError(
+                f"{grid.row_word} {row + 1} seems to count {count} values; if so, delete {lines},"
+                f" and if all numbers are values, write y in a {grid.row_word} above them"
+            )
+    return False
+
+
+def _is_far(numbers: np.ndarray, values: np.ndarray) -> np.ndarray:
+    values = values[np.isfinite(values)]
+    if not values.size:
+        return np.zeros_like(numbers, bool)
+    return np.asarray(abs(numbers - np.median(values)) > 2 * np.ptp(values))
 
 
 def _stands_out(points: np.ndarray) -> bool:

@@ -62,6 +62,8 @@ def find_layouts(table: Table, asked: Mapping[str, Column]) -> list[Layout]:
     is_settled = given and all(is_monotonic(table.values[:, axis]) for axis in axes)
     if table.doubt and "x" not in asked and not is_settled:
         raise InputError(table.doubt)
+    if table.signal_doubt and not table.signals and not given.keys() & set(_SIGNALS):
+        raise InputError(table.signal_doubt)
     taken = set(axes)
     free = {column: role for column, role in free.items() if column not in taken}
 

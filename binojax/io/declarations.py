@@ -9,37 +9,50 @@ import numpy as np
 from binojax.errors import InputError
 from binojax.io.blocks import is_monotonic
 from binojax.io.grid import Grid, parse_number
-from binojax.io.names import has_unit, is_unit, role_of, with_unit
+from binojax.io.names import bare_name, has_unit, is_unit, role_of, with_unit
 from binojax.io.table import Table, excerpt, rounded_axis
 
+_AXIS = r"(angle|energy|x|2theta|wavelength|wavenumber)?"
 # Keys in lower case, with only their letters and digits. Horiba's axis 0 is the intensity.
 _KEYS = {
     "x unit": r"x(axis)?units?|axisunit1|abscissa(units?)?",
     "y unit": r"y(axis)?units?|axisunit0|dataunit|ordinate(units?)?",
-    "both units": r"units",
+    "both units": r"units?",
+    "y kind": r"(data|y(axis)?|ordinate|photometric|spectrum)(type|mode|format)|yaxis|quantity",
     "second y unit": r"y2units?",
     "x name": r"x(axis)?label|xaxismode",
     "y name": r"y(axis)?label",
-    "count": r"(n|num|no|(number|no)of)?(data)?points|npts|numberofxvalues"
+    "count": r"(n|total|(num(ber)?|no)(of)?)?(data)?(points|pts)|pointcount|numberofxvalues"
     r"|numberofpixelsin(processed)?spectrum",
     "first": r"firstx(value)?",
     "last": r"lastx(value)?",
-    "start": r"x?start(angle|energy|x|2theta)?",
-    "end": r"x?(end|stop)(angle|energy|x|2theta)?",
+    "start": rf"x?start{_AXIS}|{_AXIS}start",
+    "end": rf"x?(end|stop){_AXIS}|{_AXIS}(end|stop)",
     "step": r"deltax|x?step(size|width)?",
+    "mode": r"\w*(mode|type)",
 }
 _KEY = re.compile(
     "|".join(f"(?P<{key.replace(' ', '_')}>{pattern})" for key, pattern in _KEYS.items())
 )
 _SETTING = re.compile(r"([^:=,;\t]{1,60})[:=,;\t]+(.*)|(.{1,60}?) +(\S+)")
 _PARTS = re.compile(r"\s*[,;\t]\s*")
+# The gap after a number where another setting starts, as in "Start=10, End=80".
+_NEXT_SETTING = re.compile(r"(?<=\d)(?:[,;\s]+|( \S+)[,;]\s*)(?=[^\W\d][^\d:=,;]*[:=])")
+_KEY_UNIT = re.compile(r"[(\[](?!\d+[)\]])([^()\[\]]*)[)\]]")
+_TIME_UNIT = re.compile(r"m?s")
 _MOST_LINES = 2000
+_FEWEST_POINTS = 5
 
 
 @dataclass(frozen=True)
 class _Declared:
     text: str
     place: str
+    key_unit: str = ""
+
+    @property
+    def unit(self) -> str:
+        return self.key_unit or self.text.partition(" ")[2].strip(" ()[]")
 
     @property
     def number(self) -> float | None:
@@ -50,11 +63,12 @@ class _Declared:
 
 
 def with_declarations(
-    table: Table, grid: Grid, above: range, other_counts: Collection[int] = ()
+    table: Table, grid: Grid, above: range, other_counts: Collection[int] = (), alone: bool = True
 ) -> Table:
     """`table` with the declared units and axis. Refuses one that contradicts its settings.
 
-    A declared count may also be among `other_counts`, such as that of the whole file.
+    A declared count may also be among `other_counts`, such as that of the whole file. Unless
+    the table is `alone` under its settings, their start and end may span other tables too.
     """
     declared = _read_declarations(grid, above[-_MOST_LINES:])
     numbers = {key: value for key, item in declared.items() if (value := item.number) is not None}
@@ -66,8 +80,45 @@ def with_declarations(
         table = _with_even_axis(table, declared, numbers)
     elif not table.doubt and not table.is_part:
         _check_ends(table, declared, numbers)
+        if alone and numbers.keys() >= {"start", "end"}:
+            _check_range(table, declared["end"], sorted([numbers["start"], numbers["end"]]))
     texts = {key: item.text for key, item in declared.items()}
     return _with_units(table, texts) if texts else table
+
+
+def check_lone_counts(grid: Grid, blocks: list[np.ndarray]) -> None:
+    """Refuses a table of several columns whose rows are not as many as the number above it."""
+    starts = [0, *(block[-1] + 1 for block in blocks)]
+    counts = [
+        (row, int(grid.values[row, 0]), len(block))
+        for start, block in zip(starts, blocks, strict=False)
+        if grid.extents[block[0]] > 1
+        and (row := _lone_number(grid, range(start, block[0]))) is not None
+    ]
+    # Stacked tables may be labelled by numbers, such as temperatures, none of which counts.
+    if len(blocks) > 1 and not any(count == rows for _, count, rows in counts):
+        return
+    for row, count, rows in counts:
+        if count != rows:
+            raise InputError(
+                f"{grid.row_word} {row + 1} seems to count {count} points, but {rows} rows follow;"
+                f" export it again, or delete that {grid.row_word} if no rows are missing"
+            )
+
+
+def _lone_number(grid: Grid, above: range) -> int | None:
+    """The row of the header's only bare number, if it is whole and just above the table."""
+    filled = [row for row in above[-_MOST_LINES:] if grid.line(row).strip(" \t,;")]
+    bare = [row for row in filled if grid.is_value[row, 0] and not grid.is_text[row].any()]
+    # Rows of names and of units may stand between.
+    if len(bare) != 1 or bare[0] not in filled[-3:]:
+        return None
+    row = bare[0]
+    is_setting = row > 0 and grid.line(row - 1).rstrip().endswith((":", "="))
+    is_whole = grid.line(row).strip(' \t,;"').isdecimal()
+    return (
+        row if is_whole and not is_setting and _FEWEST_POINTS <= grid.values[row, 0] < 1e7 else None
+    )
 
 
 def _read_declarations(grid: Grid, above: range) -> dict[str, _Declared]:
@@ -78,15 +129,30 @@ def _read_declarations(grid: Grid, above: range) -> dict[str, _Declared]:
         if line == "#GR" and row + 2 in above:
             found["x unit"] = _Declared(grid.line(row + 1).strip(), place)
             found["y unit"] = _Declared(grid.line(row + 2).strip(), place)
-        if setting := _SETTING.fullmatch(line):
-            key = _KEY.fullmatch(re.sub(r"[\W_]", "", (setting[1] or setting[3]).lower()))
+        # A number in the first key, as in "Region 2 Points: 50", ends no setting.
+        cut = mark.end() if (mark := re.search("[:=]", line)) else len(line)
+        parts = (line[:cut] + _NEXT_SETTING.sub(r"\1\n", line[cut:])).split("\n")
+        for setting in filter(None, map(_SETTING.fullmatch, parts)):
+            words = (setting[1] or setting[3]).lower()
+            key = _KEY.fullmatch(re.sub(r"[\W_]", "", _KEY_UNIT.sub("", words)))
             value = (setting[2] or setting[4] or "").strip(" \t,;=:")
-            if key and key.lastgroup and value:
-                found[key.lastgroup.replace("_", " ")] = _Declared(value, place)
+            if key and key.lastgroup and value and (name := _kind(key.lastgroup, value)):
+                found[name] = _Declared(value, place, "".join(_KEY_UNIT.findall(words)))
     if (both := found.pop("both units", None)) and len(units := _PARTS.split(both.text)) == 2:
         for key_name, unit in zip(("x unit", "y unit"), units, strict=True):
             found.setdefault(key_name, _Declared(unit, both.place))
     return found
+
+
+def _kind(group: str, value: str) -> str:
+    """What a setting declares. A type or a mode tells y's unit only if its value is one."""
+    key = group.replace("_", " ")
+    if key not in ("y kind", "mode") and (key != "both units" or _PARTS.search(value)):
+        return key
+    # "Transmission" is how a sample was measured, and so is a mode of "transmittance".
+    is_named = key != "mode" and bare_name(value) in ("transmittance", "absorbance", "abs")
+    is_percent = role_of(value) == "transmittance" and re.search("%|percent", value.lower())
+    return "y kind" if is_named or is_percent else ""
 
 
 def _run_on(table: Table, numbers: dict[str, float]) -> Table:
@@ -112,7 +178,7 @@ def _run_on(table: Table, numbers: dict[str, float]) -> Table:
 def _contradiction(declared: _Declared, claim: str, fact: str) -> InputError:
     return InputError(
         f"{declared.place} declares {excerpt(claim)[1:-1]}, but the table {fact}; export it again,"
-        " or correct that setting if the table was cut on purpose"
+        " or delete that setting if the table is as it should be"
     )
 
 
@@ -155,6 +221,30 @@ def _check_ends(table: Table, declared: dict[str, _Declared], numbers: dict[str,
             )
 
 
+def _check_range(table: Table, end: _Declared, ends: list[float]) -> None:
+    """A start and an end must be those of a column, unless they are of another quantity."""
+    x, unit = table.values[np.isfinite(table.values[:, 0]), 0], end.unit
+    if len(x) < 2 or ends[0] == ends[1] or role_of(table.names[0]) not in ("x", ""):
+        return
+    if own := _KEY_UNIT.search(table.names[0]):
+        is_of_x = not unit or bare_name(unit) == bare_name(own[1])
+    else:
+        is_of_x = is_unit(unit) and not _TIME_UNIT.fullmatch(unit)
+    # A date or a clock's seconds dwarf any axis.
+    if not is_of_x or ends[0] > 1e3 * abs(x).max():
+        return
+    for index, column in enumerate(table.values.T):
+        if (values := np.sort(column[np.isfinite(column)])).size > 1:
+            # The range that was asked for is seldom just that of the calibrated pixels.
+            step = max(values[1] - values[0], values[-1] - values[-2])
+            is_axis = index == 0 or is_monotonic(column)
+            slack = max(1.5 * step * is_axis, 0.01 * (ends[1] - ends[0]))
+            if np.allclose(values[[0, -1]], ends, rtol=0, atol=slack):
+                return
+    claim = f"a range of {ends[0]:.10g} to {ends[1]:.10g}"
+    raise _contradiction(end, claim, f"runs from {x.min():.10g} to {x.max():.10g}")
+
+
 def _with_units(table: Table, declared: dict[str, str]) -> Table:
     names = list(table.names)
     columns = [column for column in range(len(names)) if column not in table.coordinates]
@@ -170,5 +260,10 @@ def _with_units(table: Table, declared: dict[str, str]) -> Table:
         for column in chosen:
             name = names[column] or declared.get(f"{role} name", "")
             is_told = has_unit(name) or is_unit(name.rpartition(" ")[2] or "name")
-            names[column] = name if is_told else with_unit(name, unit)
+            # The kind of data is the instrument's setting, which a column's own name overrules.
+            is_open = not role_of(name) or bare_name(name) in ("y", "intensity", "signal")
+            kind = declared.get("y kind", "") if role == "y" and is_open else ""
+            if role_of(kind) == "transmittance":
+                kind = "%T" if re.search("%|percent", kind.lower()) else "transmittance"
+            names[column] = name if is_told else with_unit(name, unit or kind)
     return replace(table, names=names)

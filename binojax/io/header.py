@@ -2,6 +2,9 @@
 
 import re
 
+import numpy as np
+
+from binojax.io.blocks import is_monotonic
 from binojax.io.delimited import COMMENT, SEPARATORS, split_cells
 from binojax.io.grid import Grid, parse_number
 from binojax.io.names import is_quantity, is_unit, role_of, with_unit
@@ -16,7 +19,8 @@ _LEAD = re.compile(
 _SETTING = re.compile(r"[^:=]*[:=]")
 _PROSE = re.compile(
     r".*=.*|vs\.?|versus|against|of|the|in|at|on|for|from|to|with|and|by|is|are|was|as"
-    r"|spectrum|spectra|data|axis|range|step|mode|calibrat\w+|correct\w+|measure\w+|resolution",
+    r"|spectrum|spectra|data|axis|range|step|mode|calibrat\w+|correct\w+|measure\w+|resolution"
+    r"|resolved|rays?",
     re.IGNORECASE,
 )
 _WORD_WITH_UNIT = re.compile(r"\S+(?:\s+(?:\([^()]*\)|\[[^\[\]]*\]))?")
@@ -43,6 +47,34 @@ def read_header(grid: Grid, above: range, width: int) -> tuple[list[str], list[s
     return _names_and_titles(rows, width)
 
 
+def doubt_about_names(grid: Grid, above: range, names: list[str], values: np.ndarray) -> str:
+    """Why a comment of plain words may not move y from the second column.
+
+    In "# energy foil transmission", the unknown word is a column or describes the word after it.
+    """
+    roles = [role_of(name) for name in names]
+    signal = next((c for c, role in enumerate(roles) if role in ("y", "transmittance")), 0)
+    if signal < 2 or len(names[signal]) < 4 or not all(name.isalpha() for name in names):
+        return ""
+    is_numeric = np.isfinite(values[:, :signal]).any(axis=0)
+    # The numbers bear the names out if a later column is in order, as its name says.
+    if (
+        not is_numeric.all()
+        or all(map(is_quantity, names[:signal]))
+        or any(roles[c] == "x" and is_monotonic(values[:, c]) for c in range(1, signal))
+    ):
+        return ""
+    for row in reversed(above):
+        lead = _LEAD.match(line := grid.line(row))
+        is_marked = not lead or lead["spec"] or lead["word"] or not COMMENT.match(line)
+        if lead and not is_marked and line[lead.end() :].strip() == " ".join(names):
+            return (
+                f"the comment in {grid.row_word} {row + 1} may name the columns or be a remark;"
+                f" give --y {signal + 1} if it names them, or --y 2 if not"
+            )
+    return ""
+
+
 def _names_columns(grid: Grid, row: int, cells: list[str]) -> bool:
     """Whether a row is a header, and not a setting or a remark with as many words as columns."""
     line = grid.line(row)
@@ -64,6 +96,9 @@ def _names_columns(grid: Grid, row: int, cells: list[str]) -> bool:
     has_axis_first = known[0] and roles[0] in ("x", "counter", "")
     if any(parse_number(name, ".") is not None for name in names):
         return has_axis_first and is_delimited and len(names) > 2
+    # "# foil transmission scan" must not turn the values into absorbance.
+    if not is_delimited and not known[0] and "transmittance" in roles[1:2] and "error" not in roles:
+        return False
     return (
         has_axis_first
         or all(known)

@@ -59,6 +59,8 @@ def doubt_about_axis(table: Table) -> str:
     if len(columns) < 2 or (any(table.names) and not _is_titled_stream(table, columns)):
         return ""
     first, second = (table.values[:, column] for column in columns[:2])
+    if is_monotonic(first) and not any(table.names):
+        return _doubt_about_rows(table.values)
     if is_monotonic(first) or (len(columns) == 2 and is_monotonic(second)):
         return ""
     x, number = first[np.isfinite(first)], columns[0] + 1
@@ -76,6 +78,29 @@ def doubt_about_axis(table: Table) -> str:
             " columns. Otherwise give --x with the axis's column, or --x none if all are signals"
         )
     return ""
+
+
+def _doubt_about_rows(values: np.ndarray) -> str:
+    """Whether each row is an x and the next values of one spectrum, as powder programs write.
+
+    The end of a row then joins the start of the next far better than either joins its column.
+    """
+    rows = values[:-1] if np.isnan(values[-1, -1]) else values
+    if min(rows.shape) < _FEWEST_POINTS or not np.isfinite(rows).all():
+        return ""
+    steps, y = np.diff(rows[:, 0]), rows[:, 1:] / (abs(rows[:, 1:]).max() or 1)
+    if np.ptp(steps) > 0.05 * abs(steps.mean()):
+        return ""
+    joint, edges = np.mean((y[1:, 0] - y[:-1, -1]) ** 2), np.mean(np.diff(y[:, [0, -1]].T) ** 2)
+    if 3 * joint >= edges or 2 * np.mean(np.diff(y) ** 2) >= np.mean(np.diff(y.T) ** 2):
+        return ""
+    start, step = rows[0, 0], steps.mean() / y.shape[1]
+    end = start + step * (np.isfinite(values[:, 1:]).sum() - 1)
+    return (
+        f"each row seems to hold an x and the next {y.shape[1]} values of one spectrum; if so, put"
+        f" the line '{start:.10g} {step:.10g} {end:.10g}' (start, step, end) in place of any"
+        " header, and if the columns are spectra, give --x 1"
+    )
 
 
 def joined_points(table: Table) -> Table:

@@ -32,6 +32,8 @@ class Table:
     is_auxiliary: bool = False
     # Why this may be no plain table. It is refused with this unless the user settles x.
     doubt: str = ""
+    # Likewise, why the names may point to the wrong signal, unless the user settles y.
+    signal_doubt: str = ""
     notes: Sequence[str] = ()
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     cell: Callable[[int, int], str] | None = None

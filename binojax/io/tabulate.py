@@ -8,9 +8,9 @@ import numpy as np
 from binojax.errors import InputError
 from binojax.io.across import map_table, runs_across, turned
 from binojax.io.blocks import find_blocks, most_common
-from binojax.io.declarations import with_declarations
+from binojax.io.declarations import check_lone_counts, with_declarations
 from binojax.io.grid import Grid
-from binojax.io.header import read_header
+from binojax.io.header import doubt_about_names, read_header
 from binojax.io.names import role_of
 from binojax.io.sweeps import doubt_about_axis, joined_points, split_sweeps
 from binojax.io.table import Table, excerpt
@@ -34,7 +34,11 @@ def grid_tables(grid: Grid, stated_names: Mapping[int, str] | None = None) -> li
         if runs_across(table.values):
             table = turned(table)
         parts = split_sweeps(table) or [replace(table, doubt=doubt_about_axis(table))]
-        tables += [with_declarations(part, grid, above, (total, len(block))) for part in parts]
+        counts, alone = (total, len(block)), index > 0 or len(blocks) == 1
+        tables += [with_declarations(part, grid, above, counts, alone) for part in parts]
+    # A series, or points that run on, may be counted in other ways than by rows.
+    if [len(table.values) for table in tables] == list(map(len, blocks)):
+        check_lone_counts(grid, blocks)
     return tables
 
 
@@ -75,6 +79,7 @@ def block_table(
         notes=notes,
         place=lambda row: f"{grid.row_word} {rows[row] + 1}",
         cell=cell,
+        signal_doubt=doubt_about_names(grid, above, names, values),
         misaligned=_misaligned(grid, grid.widths[rows], extents, names),
     )
 

@@ -30,6 +30,14 @@ def table(*columns, separator=" "):
         (table(np.repeat([0, 5], 40), np.tile(Y, 2)), "repeats in blocks"),
         ("# Number of points: 50\n" + table(X, Y), "line 1 declares 50 points"),
         ("##FIRSTX=500\n##LASTX=600\n" + table(X, Y), "line 2 declares a last x of 600"),
+        ("Points: 50\n" + table(X, Y), "line 1 declares 50 points"),
+        ("Start=500, NPOINTS=50\n" + table(X, Y), "line 1 declares 50 points"),
+        ("50\n" + table(X, Y), "line 1 seems to count 50 points"),
+        ("quartz\n30\nx,y\n" + table(X, Y, separator=","), "line 2 seems to count 30 points"),
+        ("40\n" + table(X, Y) + "50\n" + table(X, Y), "line 42 seems to count 50 points"),
+        ("# Start: 100\n# End: 139\n" + table(X, Y), "line 2 declares a range of 100 to 139"),
+        ("Start (nm),500\nStop (nm),600\n" + table(X, Y, separator=","), "runs from 500 to 539"),
+        ("# Start = 500 nm, End = 600 nm\n" + table(X, Y), "runs from 500 to 539"),
         ("Start=1\nStep=1\nEnd=90\n" + table(Y), "has 40 points"),
         ("40\n1759\n1720\n" + table(Y / 100), "seems to count 40 values"),
         ("x,y\n" + table(X, np.where(X > 510, "-", "1"), separator=","), "the wrong column"),
@@ -60,6 +68,16 @@ def test_naming_x_settles_a_doubt(file):
         "40 0\n" + table(X, Y),
         "2 40\n" + table(X, Y),
         "# Points: 40\n" + table(X, Y),
+        "40\n" + table(X, Y),
+        "# Region 2 Points: 50\n" + table(X, Y),
+        "Temperature:\n300\n" + table(X, Y),
+        "# Start: 540\n# End: 500\n" + table(X, Y),
+        "# Start: 0 s\n# End: 60 s\n" + table(X, Y),
+        "# Start: 5 May 2020\n# End: 6 May 2020\n" + table(X, Y),
+        "# Start: 1700000000\n# End: 1700000060\n" + table(X, Y),
+        "# Start: 2.3 eV\n# End: 2.5 eV\nwavelength (nm),y\n" + table(X, Y, separator=","),
+        "Data Type: %T\nwavelength,Abs\n" + table(X, Y, separator=","),
+        "Data Type: INFRARED SPECTRUM\nMode: Transmittance\n" + table(X, Y),
         ",20,30,40,50,60\n" + table(X, *[Y] * 5, separator=","),
         "x y gain\n" + table(X, Y, np.repeat([1, 10], 20)),
     ],
@@ -71,7 +89,44 @@ def test_plain_tables_still_read(file, text):
 
 def test_a_count_above_one_column_is_no_point(file):
     assert read(file("40\n" + table(Y / 100))).y.tolist() == (Y / 100).tolist()
-    assert len(read(file("40\n" + table(RNG.poisson(40, 40))))) == 41
+    assert read(file("40\n" + table(Y + 0.001))).y.tolist() == (Y + 0.001).tolist()
+
+
+@pytest.mark.parametrize(
+    ("head", "lines"),
+    [([40], "line 1,"), ([40, 500, 539], "line 1 to line 3"), ([500, 1, 40], "line 1 to line 3")],
+)
+def test_a_count_that_is_like_the_values_is_refused(file, head, lines):
+    values = [*head, *(38 + np.arange(40) % 5)]
+    with pytest.raises(InputError, match=f"count 40 values; if so, delete {lines}"):
+        read(file(table(values)))
+    assert read(file("y\n" + table(values)), clip=False).y.tolist() == values
+
+
+def test_numbers_may_label_stacked_tables(file):
+    assert len(read_all(file("300\n" + table(X, Y) + "\n350\n" + table(X, Y)))) == 2
+
+
+def test_rows_of_an_angle_and_ten_values_are_not_ten_spectra(file):
+    x = 10 + 0.02 * np.arange(200)
+    y = np.random.default_rng(1).poisson(50 + 900 * np.exp(-(((x - 12) / 0.1) ** 2)))
+    text = table(x[::10].round(2), *y.reshape(20, 10).T)
+    with pytest.raises(InputError, match=r"'10 0\.02 13\.98'"):
+        read(file(text))
+    spectrum = read(file("10 0.02 13.98\n" + text))
+    np.testing.assert_allclose([spectrum.x, spectrum.y], [x, y])
+    assert len(read_all(file(text), x=1)) == 10
+    assert len(read_all(file(table(X, *np.outer(np.arange(1, 11), Y))))) == 10
+
+
+def test_a_comment_that_may_be_prose_does_not_choose_y(file):
+    path = file("# energy foil transmission\n" + table(X, Y, 0.1))
+    with pytest.raises(InputError, match="--y 3 if it names them, or --y 2"):
+        read(path)
+    assert read(path, y=2).y.tolist() == Y.tolist()
+    assert read(path, y=3).y.tolist() == [1] * 40
+    for header in ("# energy dark counts", "# Columns: energy foil counts", "# E\tfoil\tcounts"):
+        assert read(file(f"{header}\n{table(X, 0.1, Y)}")).y.tolist() == Y.tolist()
 
 
 def test_replicates_stay_one_spectrum_and_samples_do_not(file):
@@ -98,6 +153,9 @@ def test_a_series_may_have_more_spectra_than_points(file, corner):
         "# intensity vs energy",
         "# Sample transmission",
         "# Transmission run",
+        "# X ray transmission",
+        "# time resolved absorbance",
+        "# foil transmission scan",
         "#Mode\ttransmission",
         "#Laser=\t532",
     ],
@@ -226,7 +284,19 @@ def test_a_size_just_below_the_first_x_is_no_point(file, x):
     assert read(file("40 2\n" + table(x, Y))).x.tolist() == x.tolist()
 
 
-@pytest.mark.parametrize("setting", ["# Units: cm-1, %T", "Ordinate: %T"])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "# Units: cm-1, %T",
+        "Ordinate: %T",
+        "Data Type: %T",
+        "# Unit: %T",
+        "Y Mode  %T",
+        "#AxisUnit[0]=%T",
+        "Measuring Mode: T%",
+        "Data type = Transmittance",
+    ],
+)
 def test_other_ways_to_declare_percent_transmittance(file, setting):
     np.testing.assert_allclose(read(file(f"{setting}\n" + table(X, Y))).y, np.log10(100 / Y))
 
