@@ -24,7 +24,7 @@ def fit(
     context: typer.Context,
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Spectra to fit.")],
     peaks: Annotated[
-        str | None, _option("3|1:5", "How many. By default from 0 until more lose.", None)
+        str | None, _option("3|1:5", "How many. By default, all that are likely.", None)
     ] = None,
     out: Annotated[
         Path | None, _option("DIR", "Write the result, tables, figures and a page here.", None)
@@ -37,6 +37,8 @@ def fit(
     noise: modelling.Noise = None,
     absorption: modelling.Absorption = None,
     dips: modelling.Dips = None,
+    imperfect: modelling.Imperfect = None,
+    outliers: modelling.Outliers = None,
     x: reading.X = None,
     y: reading.Y = None,
     error: reading.Error = None,
@@ -55,9 +57,7 @@ def fit(
     decimal: reading.Decimal = None,
     tolerance: Annotated[float, _option("NATS", "The error of F to reach.")] = 0.2,
     seed: Annotated[int, _option("N", "Seed of the sampler.", min=0)] = 0,
-    max_sweeps: Annotated[
-        int | None, _option("N", "The budget of each K, and so of the fit.", min=1)
-    ] = None,
+    max_sweeps: Annotated[int | None, _option("N", "The budget of each K.", min=1)] = None,
     precision: Annotated[str, _option("NAME", ", ".join(PRECISIONS) + ".")] = "auto",
     scheduler: Scheduler = None,
 ) -> None:

@@ -91,7 +91,7 @@ class FileFit:
             raise InputError("no such file")
         self._command, self.file, self._folder = command, file, folder
         self.spectra = {
-            label: bj.read(file, **command.keywords | {"dips": model.dips})
+            label: bj.read(file, **command.keywords | {"dips": bool(model.dips)})
             for label, model in command.models.items()
         }
         self._places = dict(zip(self.spectra, places(folder, list(self.spectra)), strict=True))

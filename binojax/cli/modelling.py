@@ -16,8 +16,14 @@ if TYPE_CHECKING:
 
 # The model's own tables cannot be imported without JAX, which help and refusals do not wait for.
 NAMES = {
-    "shape": ("gaussian", "lorentzian", "voigt", "pseudo-voigt", "split", "doniach-sunjic"),
-    "background": ("constant", "linear", "polynomial", "exponential", "arctan", "erf", "shirley"),
+    "shape": (
+        *("gaussian", "lorentzian", "voigt", "pseudo-voigt"),
+        *("split", "flexible", "doniach-sunjic"),
+    ),
+    "background": (
+        *("constant", "linear", "polynomial", "spline"),
+        *("exponential", "arctan", "erf", "shirley"),
+    ),
     "noise": (
         *("binomial", "poisson", "gaussian", "correlated"),
         *("beta-binomial", "negative-binomial"),
@@ -44,6 +50,12 @@ Background = Annotated[
 Noise = Annotated[list[str] | None, _family("noise")]
 Absorption = Annotated[list[str] | None, _family("absorption")]
 Dips = Annotated[bool | None, _option("--dips/--no-dips", None, "The peaks point down.")]
+Imperfect = Annotated[
+    bool | None, _option("--imperfect/--exact", None, "Allow for an error in the lines' shape.")
+]
+Outliers = Annotated[
+    bool | None, _option("--outliers/--no-outliers", None, "Leave out spikes of one or two points.")
+]
 
 Recipe = tuple[Path | None, dict[str, Any]]
 
@@ -70,7 +82,8 @@ def recipes(parameters: Mapping[str, Any]) -> dict[str, Recipe]:
     for file, *names in itertools.product(*axes):
         words = [file and (file.stem if stems_differ else str(file)), *names]
         label = ", ".join(word for word, axis in zip(words, axes, strict=True) if len(axis) > 1)
-        found[label] = file, dict(zip(NAMES, names, strict=True), dips=parameters["dips"])
+        switches = {key: parameters.get(key) for key in ("dips", "imperfect", "outliers")}
+        found[label] = file, dict(zip(NAMES, names, strict=True), **switches)
     return found
 
 

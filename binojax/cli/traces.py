@@ -23,6 +23,7 @@ from binojax.backend.cache import cache_entries
 from binojax.backend.entries import Entries
 from binojax.cli import STARTED
 from binojax.compilation import needs_narrow_vectors, on_cpu
+from binojax.deconvolution.anchors import Anchors
 from binojax.deconvolution.jumps import Atlas
 from binojax.deconvolution.pilot import Pilot
 from binojax.deconvolution.posterior import NoiseStart
@@ -39,7 +40,7 @@ _TRACED_LIBRARIES = ("jax", "jaxlib", "numpy", "numpyro", "equinox", "optax", "f
 
 # What the programs return.
 for _kind in (
-    *(Atlas, ColdRecord, Curves, Estimate, Ladder, LocalGaussian, NoiseStart, Pilot),
+    *(Anchors, Atlas, ColdRecord, Curves, Estimate, Ladder, LocalGaussian, NoiseStart, Pilot),
     *(Reference, Replicas, State, Tally),
 ):
     export.register_namedtuple_serialization(_kind, serialized_name=f"binojax.{_kind.__name__}")

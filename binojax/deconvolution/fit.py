@@ -7,7 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from binojax.deconvolution.choose import choose
+from binojax.deconvolution.baseline import integrable
+from binojax.deconvolution.choose import Choice, choose
 from binojax.deconvolution.pressed import pressed_parameters
 from binojax.deconvolution.problem import MAX_PEAKS, Problem, needs_float64
 from binojax.deconvolution.result import Result
@@ -16,6 +17,7 @@ from binojax.deconvolution.summarise import summarise
 from binojax.errors import InputError
 from binojax.exchange.settings import DEFAULT_MAX_SWEEPS, PRECISIONS, check_budget, is_whole
 from binojax.execution import Executor
+from binojax.model.backgrounds import Spline
 from binojax.model.model import Model
 from binojax.model.scales import Scales
 from binojax.model.spec import to_spec
@@ -41,11 +43,10 @@ def fit(
 
     Args:
         model: whatever it leaves out, or all of it, is chosen from the data.
-        peaks: exactly this many, or each of these. By default from 0 until more clearly lose.
+        peaks: exactly this many, or each of these. By default, until more and fewer clearly lose.
         tolerance: the standard error of F(K), in nats, to reach for every K that can win.
         seed: the same seed on the same device gives the same result.
-        max_sweeps: the budget of each K. It also scales a limit on the work of all K together.
-            If either is plainly too small, the result is marked as not converged.
+        max_sweeps: the budget of each K. If it is too small, the result is marked as not converged.
         precision: "auto" is float32, unless the data need float64 or JAX is set to it.
         progress: called with a line of status and the share of the work done.
         executor: where the programs run; by default on all cores.
@@ -66,11 +67,9 @@ def fit(
         precision = "float64" if wide else "float32"
     with jax.enable_x64(precision == "float64"):
         report("choosing the model", 0.0)
-        spectrum, model, choices = choose(spectrum, model or Model(), most, executor)
-        assert model.absorption
-        scales = Scales.of(spectrum, model.absorption)
-        problem = Problem(spectrum, model.completed(scales), scales)
-        search = Search(problem, key, tolerance, max_sweeps, executor, report)
+        choice = choose(spectrum, model or Model(), most, executor)
+        spectrum, problem = choice.spectrum, _problem(choice)
+        search = Search(problem, key, tolerance, max_sweeps, executor, report, choice.lines)
         faults = []
         # With as many parameters as points, a fit of unknown noise has no limit to its evidence.
         most = min(
@@ -86,7 +85,7 @@ def fit(
             )
         if wanted:
             search.over(wanted)
-        elif not search.upward(most):
+        elif not search.around_best(most):
             faults.append(f"more peaks had not clearly lost by K={max(search.runs)}")
         report("summarising", 1.0)
         fits = dict(
@@ -102,7 +101,25 @@ def fit(
         "precision": precision,
         "device": jax.default_backend(),
     }
-    return Result(spectrum, to_spec(problem.model), fits, choices, pressed, tuple(faults), settings)
+    return Result(
+        spectrum,
+        to_spec(problem.model),
+        fits,
+        choice.reasons,
+        pressed,
+        tuple(faults),
+        settings,
+        choice.outliers,
+        choice.imperfection or {},
+    )
+
+
+def _problem(choice: Choice) -> Problem:
+    assert choice.model.absorption
+    scales = Scales.of(choice.spectrum, choice.model.absorption)
+    model = choice.model.completed(scales)
+    spline = integrable(choice.spectrum, model, Spline)
+    return Problem(choice.spectrum, model, scales, choice.weight, spline)
 
 
 def check_settings(

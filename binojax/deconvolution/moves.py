@@ -34,12 +34,21 @@ class Proposal(NamedTuple):
 Move = Callable[["Posterior", Array, Array, Array], Proposal]
 
 
+def _one_peak(
+    posterior: "Posterior", slot: Array, row: Array, rows: Array, log_factor: Array
+) -> Proposal:
+    """`slot` was picked among the mobile peaks, so the way back needs it to stay one."""
+    rows = put(slot, row, rows)
+    stays = (posterior.mobile(rows) & slot).any()
+    return Proposal(rows, jnp.where(stays, log_factor, -jnp.inf), slot[None])
+
+
 def redraw(posterior: "Posterior", singles: Array, rows: Array, uniforms: Array) -> Proposal:
     """Replace one peak by a fresh one."""
-    atlas, slot = posterior.atlas, pick(posterior.used.astype(float), uniforms[0])
+    atlas, slot = posterior.atlas, pick(posterior.mobile(rows).astype(float), uniforms[0])
     fresh = atlas.draw(uniforms[1 : 2 + rows.shape[1]])
     log_factor = atlas.log_density(select(slot, rows)) - atlas.log_density(fresh)
-    return Proposal(put(slot, fresh, rows), log_factor, slot[None])
+    return _one_peak(posterior, slot, fresh, rows, log_factor)
 
 
 def relocate(posterior: "Posterior", singles: Array, rows: Array, uniforms: Array) -> Proposal:
@@ -70,24 +79,36 @@ def walk(log_step: Array, beta: Array) -> Move:
             )
             return 1 + (0.75 * beta * posterior.information * fwhm) * changes**2
 
-        slot = pick(posterior.used.astype(float), uniforms[0])
+        slot = pick(posterior.mobile(rows).astype(float), uniforms[0])
         here, noise = select(slot, rows), 4 * (uniforms[1 : 1 + rows.shape[1]] - 0.5)
         there = here + jnp.exp(log_step) * noise * lax.rsqrt(stiffness(here))
         # Steps are uniform in a box, so the way back must fit in the box at the other end.
         ratio = stiffness(there) / stiffness(here)
         log_factor = jnp.where(jnp.all(noise**2 * ratio <= 4), jnp.log(ratio.prod()) / 2, -jnp.inf)
-        return Proposal(put(slot, there, rows), log_factor, slot[None])
+        return _one_peak(posterior, slot, there, rows, log_factor)
 
     return move
 
 
 class Cached(NamedTuple):
-    """`taken` counts the accepted offers."""
+    """`energy` is the likelihood's, `tilt` the rest of the tempered log density beside the
+    peaks' priors, and `taken` counts the accepted offers."""
 
     rows: Array
     peaks: Array
     energy: Array
+    tilt: Array
     taken: Array
+
+    @classmethod
+    def at(cls, posterior: "Posterior", singles: Array, rows: Array, beta: Array) -> "Cached":
+        peaks = posterior.forward.peaks_curve(singles, rows, posterior.used)
+        energy = posterior.likelihood.energy(singles, peaks)
+        return cls(rows, peaks, energy, _tilt(posterior, singles, rows, beta), jnp.zeros(()))
+
+
+def _tilt(posterior: "Posterior", singles: Array, rows: Array, beta: Array) -> Array:
+    return (1 - beta) * posterior.anchoring(rows) - beta * posterior.trespass(singles, rows)
 
 
 def repeat(
@@ -116,8 +137,10 @@ def repeat(
         log_ratio = (
             proposal.log_factor + jnp.sum(signs * log_priors) - beta * (energy - state.energy)
         )
+        tilt = _tilt(posterior, singles, proposal.rows, beta)
+        log_ratio += tilt - state.tilt
         taken = (jnp.log(uniforms[index, 0]) < log_ratio) & (log_ratio < jnp.inf)
-        after = Cached(proposal.rows, peaks, energy, state.taken + 1)
+        after = Cached(proposal.rows, peaks, energy, tilt, state.taken + 1)
         return jax.tree.map(lambda new, old: jnp.where(taken, new, old), after, state)
 
     return lax.fori_loop(0, count, offer, start)
@@ -149,19 +172,17 @@ def sweep(
     """
     forward = posterior.forward
     singles, rows = forward.split(position)
-    peaks = forward.peaks_curve(singles, rows, posterior.used)
-    state = Cached(rows, peaks, posterior.likelihood.energy(singles, peaks), jnp.zeros(()))
-    accepted = []
-    schedule: list[tuple[Move, Array | bool]] = [
-        (walk(log_step, beta), True),
-        (redraw, True),
-        (relocate, thorough),
+    state, accepted = Cached.at(posterior, singles, rows, beta), []
+    schedule: list[tuple[Move, Array]] = [
+        (walk(log_step, beta), posterior.loose),
+        (redraw, posterior.peaks * (posterior.loose > 0)),
+        (relocate, posterior.peaks * thorough),
     ]
-    for (move, wanted), per_peak, shape in zip(
+    for (move, peaks), per_peak, shape in zip(
         schedule, _OFFERS_PER_PEAK, _shapes(posterior), strict=True
     ):
         numbers, uniforms = jnp.split(uniforms, [math.prod(shape)])
-        count = jnp.where(wanted, jnp.ceil(per_peak * posterior.peaks), 0).astype(jnp.int32)
+        count = jnp.ceil(per_peak * peaks).astype(jnp.int32)
         state = repeat(move, posterior, singles, beta, state, numbers.reshape(shape), count)
         accepted.append(state.taken / count)
     return forward.join(singles, state.rows), state.energy, accepted[0]

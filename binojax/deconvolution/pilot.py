@@ -13,7 +13,9 @@ from jax import lax
 from jax.scipy.special import logit
 from jaxtyping import Array, PRNGKeyArray
 
+from binojax.backend.linear_algebra import whiten
 from binojax.deconvolution import jumps
+from binojax.deconvolution.anchors import Anchors
 from binojax.deconvolution.jumps import PRIOR_SPREAD, Atlas
 from binojax.deconvolution.posterior import NoiseStart, Posterior
 from binojax.exchange.langevin import Geometry, log_determinant, open_uniforms
@@ -35,22 +37,27 @@ class Pilot(NamedTuple):
     noise_start: NoiseStart
     atlas: Atlas
     information: Array
+    anchors: Anchors
+    curvature: Array
 
 
-class _Point(NamedTuple):
+class Point(NamedTuple):
     position: Array
     cost: Array
     gradient: Array
     curvature: Array
 
 
-def _survey(posterior: Posterior, position: Array) -> _Point:
+def _survey(posterior: Posterior, position: Array) -> Point:
     """Minus the log posterior, with its gradient and a positive curvature."""
     likelihood, forward, active = posterior.likelihood, posterior.forward, posterior.active
     energy, gradient, fisher, mean, *_ = likelihood.linearise(position, posterior.used)
-    log_prior, pull = jax.value_and_grad(
-        lambda position: posterior.each(Parameter.log_density, position).sum()
-    )(position)
+
+    def log_prior_at(position: Array) -> Array:
+        log_prior = posterior.each(Parameter.log_density, position).sum()
+        return log_prior - posterior.trespass(*forward.split(position))
+
+    log_prior, pull = jax.value_and_grad(log_prior_at)(position)
     diagonal = jnp.ones_like(position)
     if forward.noise.free:
         singles = forward.split(position)[0]
@@ -60,23 +67,29 @@ def _survey(posterior: Posterior, position: Array) -> _Point:
             return likelihood.point_energies(singles.at[noise].set(coordinates), mean).sum()
 
         # Far from its optimum the curvature can vanish; the gradient then limits the step.
-        bend = jnp.abs(jnp.diagonal(jax.jacfwd(jax.jacfwd(noise_energy))(singles[noise])))
+        if likelihood.baseline:
+            # Only sigma is free, and each point tells its logarithm to a variance of 1/2.
+            slope = jax.grad(lambda one: jnp.log(likelihood.sigma(one)))(singles)[noise]
+            bend = 2 * likelihood.measured.sum() * slope**2
+        else:
+            bend = jnp.abs(jnp.diagonal(jax.jacfwd(jax.jacfwd(noise_energy))(singles[noise])))
         diagonal = diagonal.at[noise].add(jnp.maximum(bend, 2 * jnp.abs(gradient[noise])))
     curvature = jnp.where(active[None] & active[:, None], fisher, 0)
     curvature += jnp.diag(jnp.where(active, diagonal, 1))
     cost = jnp.nan_to_num(energy - log_prior, nan=jnp.inf, posinf=jnp.inf)
-    return _Point(position, cost, jnp.where(active, gradient - pull, 0), curvature)
+    return Point(position, cost, jnp.where(active, gradient - pull, 0), curvature)
 
 
-def _newton(point: _Point, damping: Array | float) -> Geometry:
+def _newton(point: Point, damping: Array | float) -> Geometry:
     metric = point.curvature * (1 + damping * jnp.eye(len(point.position)))
     return Geometry.at(point.position, point.cost, -point.cost, -point.gradient, metric)
 
 
-def _descend(posterior: Posterior, starts: Array) -> _Point:
-    """Descend from each start, for as long as one of them may yet gain on the best."""
+def descend(posterior: Posterior, starts: Array, goal: Array | float = jnp.inf) -> Point:
+    """Descend from each start, for as long as one of them may yet gain on the best, and reach a
+    cost of `goal`."""
 
-    def step(first: Array, here: _Point, damping: Array) -> tuple[_Point, Array, Array]:
+    def step(first: Array, here: Point, damping: Array, pace: Array) -> tuple[Point, Array, Array]:
         newton = _newton(here, damping)
         move = newton.moved(newton.pull) - here.position
         # A parameter thrown far into its prior's tail takes many steps to come back.
@@ -84,27 +97,37 @@ def _descend(posterior: Posterior, starts: Array) -> _Point:
         there = _survey(posterior, jnp.where(first, here.position, here.position + move))
         better = first | (there.cost < here.cost)
         point = jax.tree.map(lambda new, old: jnp.where(better, new, old), there, here)
-        # A damped step understates what is left to gain along a ridge.
-        promise = jnp.where(better & (damping > 1e-4), jnp.inf, jnp.sum(newton.pull**2) / 2)
-        return point, damping * jnp.where(better, 0.2, 8), promise
+        # A damped step understates what is left to gain along a ridge, so hope fades slowly.
+        promise = jnp.nan_to_num(jnp.sum(newton.pull**2) / 2)
+        promise *= jnp.where(better & (damping > 1e-4), 10, 1)
+        pace = jnp.where(first, 0, jnp.maximum(promise, jnp.minimum(pace, 10 * _SETTLED) / 2))
+        return point, damping * jnp.where(better, 0.2, 8), pace
 
-    def unfinished(state: tuple[Array, _Point, Array, Array]) -> Array:
-        count, points, _, promise = state
-        hopeful = (promise > _SETTLED) & (points.cost - 10 * promise < points.cost.min())
+    def unfinished(state: tuple[Array, Point, Array, Array]) -> Array:
+        count, points, _, pace = state
+        aim = jnp.minimum(points.cost.min(), goal)
+        hopeful = (pace > _SETTLED) & ((points.cost - 10 * pace < aim) | (count < 5))
         return (count < 2) | (hopeful.any() & (count < _MAX_DESCENT_STEPS))
 
-    def step_all(state: tuple[Array, _Point, Array, Array]) -> tuple:
-        return state[0] + 1, *jax.vmap(step, (None, 0, 0))(state[0] == 0, *state[1:3])
+    def step_all(state: tuple[Array, Point, Array, Array]) -> tuple:
+        return state[0] + 1, *jax.vmap(step, (None, 0, 0, 0))(state[0] == 0, *state[1:])
 
     ones = jnp.ones(len(starts))
-    return lax.while_loop(unfinished, step_all, (jnp.int32(0), _blank(starts), 0.01 * ones, ones))[
-        1
-    ]
+    first = jnp.int32(0), _blank(starts), 0.01 * ones, ones
+    return lax.while_loop(unfinished, step_all, first)[1]
 
 
-def _blank(positions: Array) -> _Point:
+def laplace(posterior: Posterior, mode: Point) -> tuple[Array, Array]:
+    """Laplace's free energy, less the noise's constant, and each coordinate's marginal sd."""
+    factor = _newton(mode, 0).factor
+    volume = posterior.active.sum() * jnp.log(2 * jnp.pi) / 2 - log_determinant(factor)
+    sd = jnp.linalg.norm(whiten(factor, jnp.eye(len(factor))), axis=0)
+    return mode.cost - volume - posterior.log_labellings, sd
+
+
+def _blank(positions: Array) -> Point:
     count, dimension = positions.shape
-    return _Point(positions, jnp.zeros(count), positions, jnp.zeros((count, dimension, dimension)))
+    return Point(positions, jnp.zeros(count), positions, jnp.zeros((count, dimension, dimension)))
 
 
 def _best_newcomer(
@@ -122,7 +145,7 @@ def _best_newcomer(
     if "center" in names:
         # Random centres would miss a narrow line, so half are put where the residual is large.
         column = names.index("center")
-        excess = likelihood.whiten(singles, mean, forward.sign * (likelihood.data["y"] - mean))
+        excess = forward.sign * likelihood.residual(singles, mean)
         weights = jnp.minimum(jnp.maximum(excess, 0) / jnp.abs(excess).max(), 1) ** 4
         places = jax.random.choice(place_key, forward.axis.x, (_CANDIDATES // 2,), p=weights)
         placed = forward.peak.free[column].coordinate(places)
@@ -169,7 +192,7 @@ def _vary(posterior: Posterior, key: PRNGKeyArray, position: Array, grows: Array
     return jnp.where(posterior.active, varied, position)
 
 
-def _atlas(posterior: Posterior, best: _Point) -> Atlas:
+def _atlas(posterior: Posterior, best: Point) -> Atlas:
     """The prior, plus a patch round each peak as wide as that peak is when barely detected.
     Those are the peaks that a cooling replica has to find."""
     rows = posterior.forward.split(best.position)[1]
@@ -185,7 +208,7 @@ def _atlas(posterior: Posterior, best: _Point) -> Atlas:
     )
 
 
-def _noise_start(posterior: Posterior, best: _Point) -> NoiseStart:
+def _noise_start(posterior: Posterior, best: Point) -> NoiseStart:
     """Near the noise parameters' posterior. At the maximum `sigma` is too small and too sure,
     by the share of the points that the other parameters use up."""
     block, points = posterior.forward.noise, posterior.likelihood.measured.sum()
@@ -205,7 +228,7 @@ def search(
     Then try for a better mode `rounds` times."""
     growth, (count, dimension) = posterior.peaks - from_peaks, members.shape
 
-    def one_round(index: Array, points: _Point) -> _Point:
+    def one_round(index: Array, points: Point) -> Point:
         peaks = jnp.minimum(from_peaks + index + 1, posterior.peaks)
         stage, grows = dataclasses.replace(posterior, peaks=peaks), index < growth
         keys = jax.random.split(jax.random.fold_in(key, index), count)
@@ -214,7 +237,7 @@ def search(
         varied = jax.vmap(lambda key, parent: _vary(stage, key, parent, grows))(keys, parents)
         varied = jnp.where((peaks == 0) | ((growth == 0) & (index == 0)), points.position, varied)
         starts = varied.at[0].set(jnp.where(grows, varied[0], parents[0]))
-        points = _descend(stage, starts)
+        points = descend(stage, starts)
         order = jnp.argsort(points.cost)
         return jax.tree.map(lambda one: one[order], points)
 
@@ -228,16 +251,18 @@ def search(
         jnp.concatenate([best.position[None], prior_like]), posterior.used
     )
     above = jnp.sort(jnp.nan_to_num(energies[1:] - energies[0], posinf=0))
-    volume = posterior.active.sum() * jnp.log(2 * jnp.pi) / 2 - log_determinant(
-        _newton(best, 0).factor
-    )
+    free_energy, sd = laplace(posterior, best)
+    split, names = posterior.forward.split, posterior.forward.peak.names
+    center = names.index("center") if "center" in names else 0
     return Pilot(
         members=jnp.where(
             (points.cost < best.cost + 30)[:, None], points.position, best.position[None]
         ),
         energy_range=above[-8],
-        free_energy=best.cost - volume - posterior.log_labellings,
+        free_energy=free_energy,
         noise_start=_noise_start(posterior, best),
         atlas=_atlas(posterior, best),
         information=posterior.likelihood.information(best.position, posterior.used),
+        anchors=Anchors.of(split(best.position)[1], split(sd)[1], posterior.used, center),
+        curvature=best.curvature,
     )

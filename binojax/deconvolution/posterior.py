@@ -1,5 +1,6 @@
 """The posterior of one model with K peaks on one spectrum, as a target for replica exchange."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -9,9 +10,12 @@ from jax.scipy.special import gammaln
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from binojax.deconvolution import moves
+from binojax.deconvolution.anchors import Anchors
 from binojax.deconvolution.glide import Surface, glide
+from binojax.deconvolution.hamiltonian import Frame, hamiltonian
 from binojax.deconvolution.jumps import Atlas
 from binojax.deconvolution.likelihood import Likelihood
+from binojax.deconvolution.spacing import Spacing
 from binojax.exchange.langevin import adapt_step, langevin, open_uniforms
 from binojax.exchange.target import Effort, LocalGaussian, Position, Scalar, Sweep, Target
 from binojax.model.forward import Forward
@@ -43,6 +47,9 @@ class Posterior(Target):
     noise_start: NoiseStart
     atlas: Atlas
     information: Scalar
+    spacing: Spacing | None = None
+    anchors: Anchors | None = None
+    frame: Frame | None = None
 
     @property
     def forward(self) -> Forward:
@@ -83,27 +90,61 @@ class Posterior(Target):
         start = -jnp.sum(z * z / 2 + jnp.log(sd * jnp.sqrt(2 * jnp.pi)))
         return start - self.forward.noise.total(Parameter.log_density, position)
 
+    @property
+    def loose(self) -> Array:
+        """How many peaks start from the prior."""
+        return self.peaks - (self.anchors.held.sum() if self.anchors else 0)
+
+    @property
+    def annealed(self) -> Array:
+        return self.active.sum() - (self.peaks - self.loose) * (len(self.forward.peak.free) - 0.5)
+
+    def mobile(self, rows: Array) -> Bool[Array, " slots"]:
+        """The peaks that are worth moving alone."""
+        return self.used & ~self.anchors.holds(rows).any(0) if self.anchors else self.used
+
+    def trespass(self, singles: Array, rows: Array) -> Scalar:
+        """What `spacing` takes from the log prior. It is annealed in with the likelihood."""
+        if not self.spacing:
+            return jnp.zeros(())
+        values = jax.vmap(self.forward.peak_values, (None, 0))(singles, rows)
+        return self.spacing.penalty(values, self.used)
+
+    def anchoring(self, rows: Array) -> Scalar:
+        if not self.anchors:
+            return jnp.zeros(())
+        log_priors = self.forward.peak.total(Parameter.log_density, rows.T)
+        return self.anchors.exchange(rows, log_priors, self.used)
+
+    def _exchanges(self, position: Position) -> tuple[Scalar, Scalar]:
+        """log (start density / prior), and all that the energy has beside the likelihood's."""
+        singles, rows = self.forward.split(position)
+        exchange = self._noise_exchange(position) + self.anchoring(rows)
+        return exchange, exchange + self.trespass(singles, rows)
+
     def log_prior(self, position: Position) -> Scalar:
-        return self.each(Parameter.log_density, position).sum() + self._noise_exchange(position)
+        return self.each(Parameter.log_density, position).sum() + self._exchanges(position)[0]
 
     def energy(self, position: Position) -> Scalar:
-        return self.likelihood.energy_at(position, self.used) + self._noise_exchange(position)
+        return self.likelihood.energy_at(position, self.used) + self._exchanges(position)[1]
 
     def surface(self, position: Position, beta: Scalar | float) -> Surface:
         """The tempered density near `position`, with Fisher's matrix for its curvature."""
 
         def log_start(position: Position) -> tuple[Scalar, Scalar]:
-            exchange = self._noise_exchange(position)
-            log_prior = self.each(Parameter.log_density, position).sum()
-            return log_prior + (1 - beta) * exchange, exchange
+            added = self._exchanges(position)[1]
+            return self.log_prior(position) - beta * added, added
 
-        (start, exchange), pull = jax.value_and_grad(log_start, has_aux=True)(position)
+        (start, added), pull = jax.value_and_grad(log_start, has_aux=True)(position)
         local = self.likelihood.linearise(position, self.used)
         # Coordinates are scaled to the prior, whose curvature is therefore about 1.
         diagonal = jnp.ones_like(position).at[self._noise].set((1 + beta) / self.noise_start.sd**2)
+        if self.anchors:
+            patches = self.anchors.curvature(self.forward.split(position)[1]).T.ravel()
+            diagonal += (1 - beta) * jnp.pad(patches, (self.forward.singles, 0)) * self.active
         return Surface(
             position=position,
-            energy=local.energy + exchange,
+            energy=local.energy + added,
             log_density=start - beta * local.energy,
             gradient=jnp.where(self.active, pull - beta * local.gradient, 0),
             mean=local.mean,
@@ -129,16 +170,40 @@ class Posterior(Target):
         extra = rows * jax.lax.rsqrt(1 + rows[:, 0] * leverage**2)[:, None]
         return jnp.pad(extra.T.ravel(), (forward.singles, 0))
 
+    def leapfrog(
+        self, position: Position, beta: Scalar, log_step: Scalar, uniforms: Array
+    ) -> tuple[Position, Scalar, Scalar]:
+        def log_density(position: Position) -> tuple[Scalar, Scalar]:
+            energy = self.energy(position)
+            return self.log_prior(position) - beta * energy, energy
+
+        assert self.frame
+        setting = self.forward, self.frame, self.used
+        return hamiltonian(log_density, *setting, position, beta, log_step, uniforms)
+
     def explore(
         self, key: PRNGKeyArray, position: Position, beta: Scalar, tuning: Array, effort: Effort
     ) -> Sweep:
         split = moves.uniforms_needed(self)
-        uniforms = open_uniforms(key, (split + _COLD_GLIDES * (len(position) + 2),))
-        for_steps = uniforms[split:].reshape(_COLD_GLIDES, -1)
+        uniforms = open_uniforms(key, (split + (_COLD_GLIDES + 1) * (len(position) + 2),))
+        for_steps = uniforms[split:].reshape(_COLD_GLIDES + 1, -1)
         position, energy, walked = moves.sweep(
             self, uniforms[:split], position, beta, tuning[0], effort.thorough
         )
-        surface = jax.jit(lambda position: self.surface(position, beta))  # traced once for both
+        energy += self._exchanges(position)[1]
+        thorough, leapt = (
+            effort.thorough | (self.peaks == 0),
+            [],
+        )  # without peaks, nothing has moved
+        if self.frame:
+            position, energy, acceptance = jax.lax.cond(
+                thorough,
+                lambda: self.leapfrog(position, beta, tuning[2], for_steps[-1]),
+                lambda: (position, energy, jnp.full_like(energy, jnp.nan)),
+            )
+            # The cold rungs still need the local Gaussians of a Langevin step.
+            leapt, thorough = [acceptance], thorough & (effort.hard | effort.cold)
+        surface = functools.partial(self.surface, beta=beta)
 
         def step_straight(_: Array, last: Sweep) -> Sweep:
             return langevin(
@@ -146,7 +211,7 @@ class Posterior(Target):
                 self.relabel(last.position),
                 self.active,
                 tuning[1],
-                for_steps[:_STRAIGHT_STEPS],
+                for_steps[: 1 if self.frame else _STRAIGHT_STEPS],
             )
 
         def step_curved(index: Array, last: Sweep) -> Sweep:
@@ -161,21 +226,18 @@ class Posterior(Target):
             return sweep._replace(news=last.news + sweep.news)
 
         unused = LocalGaussian(position, jnp.zeros((len(position),) * 2))
-        sweep = Sweep(position, energy + self._noise_exchange(position), jnp.zeros(()), unused)
-        # Without peaks, nothing else moves.
-        count = (effort.thorough | (self.peaks == 0)) * jnp.where(
-            effort.hard & effort.cold, _COLD_GLIDES, 1
-        )
-        sweep = jax.lax.fori_loop(0, count * ~effort.hard, step_straight, sweep)
-        sweep = jax.lax.fori_loop(0, count * effort.hard, step_curved, sweep)
-        return sweep._replace(news=jnp.stack([walked, sweep.news / count]))
+        sweep = Sweep(position, energy, jnp.zeros(()), unused)
+        count = thorough * jnp.where(effort.hard & effort.cold, _COLD_GLIDES, 1)
+        sweep = jax.lax.fori_loop(0, count, step_curved if effort.hard else step_straight, sweep)
+        return sweep._replace(news=jnp.stack([walked, sweep.news / count, *leapt]))
 
     def initial_tuning(self) -> Array:
-        """The log steps of the walk and of the move of all parameters."""
-        return jnp.array([0.0, -0.7])
+        """The log steps of the walk, of the move of all parameters, and of the leapfrog."""
+        return jnp.array([0.0, -0.7, -0.9])[: 3 if self.frame else 2]
 
     def adapt(self, tuning: Array, positions: Array, news: Array, rate: Scalar) -> Array:
-        return adapt_step(tuning, news.mean(0) - jnp.array([0.3, 0.5]), rate * jnp.array([1, 2]))
+        wanted, pace = jnp.array([[0.3, 0.5, 0.65], [1, 2, 1]])[:, : len(tuning)]
+        return adapt_step(tuning, news.mean(0) - wanted, rate * pace)
 
     def _order_by(self, position: Position) -> Array:
         """Peaks are told apart by their centres, or else by their first free parameter."""

@@ -1,6 +1,7 @@
 """One spectrum and one complete model, made ready for the compiled programs."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -10,17 +11,23 @@ from jaxtyping import Array, PRNGKeyArray
 
 from binojax.compilation import on_cpu
 from binojax.deconvolution import pilot
+from binojax.deconvolution.anchors import Anchors
+from binojax.deconvolution.baseline import MOST_MODES, Baseline
+from binojax.deconvolution.hamiltonian import Frame
 from binojax.deconvolution.jumps import PRIOR_SPREAD, Atlas
 from binojax.deconvolution.likelihood import Likelihood
 from binojax.deconvolution.posterior import NoiseStart, Posterior
+from binojax.deconvolution.spacing import Spacing, typical
 from binojax.errors import InputError
 from binojax.exchange.sampler import State, Width, init
+from binojax.model.backgrounds import Axis, Background, Series
+from binojax.model.forward import Forward
 from binojax.model.model import Model
 from binojax.model.scales import Scales
 from binojax.model.spectrum import Spectrum
 
 # Values of K up to each of these share their compiled programs.
-SLOTS = (5, 8, 12, 18, 26, 40)
+SLOTS = (5, 8, 12, 20, 28, 40)
 MAX_PEAKS = SLOTS[-1]
 
 
@@ -46,22 +53,96 @@ def guided(posterior: Posterior, found: pilot.Pilot) -> Posterior:
     )
 
 
+def anchored(posterior: Posterior, found: pilot.Pilot, anchors: Anchors) -> Posterior:
+    """A guided posterior with some of the pilot's lines in place from the start. On the host."""
+    found, forward = jax.device_get(found), posterior.forward
+    singles = np.ones(forward.singles)
+    singles[forward.noise.start :] = found.noise_start.sd
+    rows = np.where(anchors.held[:, None], found.anchors.sd, 1)
+    start_sd = np.nan_to_num(np.concatenate([singles, rows.T.ravel()]), nan=1.0)
+    frame = Frame.of(forward, found.members[0], found.curvature, start_sd)
+    # No second peak belongs where an anchored one is.
+    patches = found.atlas.weight[1:] * np.where(anchors.held, 0.1, 1)
+    patches *= found.atlas.weight[1:].sum() / max(patches.sum(), 1e-30)
+    weight: Any = np.concatenate([found.atlas.weight[:1], patches])
+    atlas = found.atlas._replace(weight=weight)
+    return dataclasses.replace(posterior, atlas=atlas, anchors=anchors, frame=frame)
+
+
 def start(posterior: Posterior, seed: Array, found: pilot.Pilot) -> State:
     width = Width.for_device(on_cpu(), len(posterior.free), len(posterior.likelihood.measured))
     key = stream(seed, 1, posterior.peaks)
     return init(posterior, key, found.members, found.energy_range, width)
 
 
-class Problem:
-    """`constant` is the part of the free energy that the programs leave out."""
+class _Integrated(Background):
+    """Holds the place of a term that `Baseline` stands for."""
 
-    def __init__(self, spectrum: Spectrum, model: Model, scales: Scales):
-        self.spectrum, self.model = spectrum, model
-        likelihood, self.constant = Likelihood.of(model, spectrum, scales)
-        if not likelihood.forward.peak.free:
-            raise InputError("every parameter of the peak is fixed or shared; free at least one")
-        self.likelihood = jax.device_put(likelihood)
+    has_level = True
+
+    def curve(self, axis: Axis, peaks: Array) -> Array:
+        return jnp.zeros_like(peaks)
+
+
+def sampled_part(model: Model, integrated: Series | None) -> Model:
+    terms = (_Integrated() if one is integrated else one for one in model.background or ())
+    return model.replace(background=tuple(terms))
+
+
+class Problem:
+    """`constant` is the part of the free energy that the programs leave out.
+
+    Args:
+        weight: see `Likelihood`.
+        integrated: the term of the background to integrate out.
+        forward: that of the `sampled_part`, if that is at hand.
+    """
+
+    def __init__(
+        self,
+        spectrum: Spectrum,
+        model: Model,
+        scales: Scales,
+        weight: np.ndarray | None = None,
+        integrated: Series | None = None,
+        forward: Forward | None = None,
+    ):
+        assert model.background and model.noise
+        self.spectrum, self.model, self.integrated = spectrum, model, integrated
+        sampled = sampled_part(model, integrated)
+        likelihood, self.constant = Likelihood.of(sampled, spectrum, scales, forward)
         self.forward = likelihood.forward
+        if not self.forward.peak.free:
+            raise InputError("every parameter of the peak is fixed or shared; free at least one")
+        axis, measured = self.forward.axis, likelihood.measured
+        if weight is not None:
+            self.constant -= np.log(weight).sum() / 2
+            weight = np.pad(weight, (0, len(measured) - len(weight)))
+        baseline: Any = integrated and Baseline.of(
+            integrated,
+            axis.x / axis.half_span,
+            model.noise,
+            likelihood.data,
+            measured if weight is None else weight,
+            MOST_MODES,
+        )
+        likelihood = dataclasses.replace(likelihood, weight=weight, baseline=baseline)
+        self.likelihood = jax.device_put(likelihood)
+        is_spaced = model.separation or model.cut_lines
+        self.spacing = Spacing.of(model, axis.half_span) if is_spaced else None
+
+    @functools.cached_property
+    def widths(self) -> tuple[float, float]:
+        """The range of a line's fwhm under the prior, roughly."""
+        assert self.model.peak
+        low, high = np.sort(typical(self.model.peak, "fwhm", 256)[[0, -1]])
+        return low, high
+
+    def log_mass(self, peaks: int) -> float:
+        """What `spacing` leaves of the prior, which the programs do not renormalise."""
+        assert self.model.peak
+        middle = float(self.forward.axis.middle)
+        return self.spacing.log_mass(self.model.peak, middle, peaks) if self.spacing else 0.0
 
     def dimension(self, slots: int) -> int:
         return self.forward.singles + slots * len(self.forward.peak.free)
@@ -77,6 +158,7 @@ class Problem:
             NoiseStart._make([np.zeros(noise), np.ones(noise)]),
             Atlas._make([np.zeros(shape), np.full(shape, PRIOR_SPREAD), np.eye(slots + 1)[0]]),
             np.ones(()),
+            self.spacing,
         )
         return Posterior(self.likelihood, *fields)
 

@@ -1,15 +1,14 @@
-"""What the point-to-point scatter says about the noise, whatever the fit misses at large scales."""
+"""What the scatter of the data, and of a fit's residuals, says about the noise."""
 
 import math
 
 import numpy as np
+from scipy import ndimage, special
 
+from binojax.deconvolution.thresholds import COUNTLIKE, FEW_COUNTS, SIGNIFICANT
 from binojax.errors import InputError
-from binojax.model.scales import count_variance, roughness, smoothed
+from binojax.model.scales import count_variance, point_scatter, roughness, smoothed
 from binojax.model.spectrum import Spectrum
-
-# A free dispersion gains 3 nats over its Occam factor at about this many standard errors.
-_SIGNIFICANT = 3.5
 
 
 def may_be_counts(spectrum: Spectrum) -> bool:
@@ -39,6 +38,10 @@ def rough_dispersion(spectrum: Spectrum) -> float:
     return float(np.median(ratios) / 0.455)
 
 
+def may_scatter_as_counts(spectrum: Spectrum) -> bool:
+    return COUNTLIKE[0] < rough_dispersion(spectrum) < COUNTLIKE[1]
+
+
 def dispersion(spectrum: Spectrum, mean: np.ndarray) -> tuple[float, bool]:
     """The same from the residuals of a fit, and whether it clearly differs from 1."""
     variance = count_variance(spectrum, mean, least=0)
@@ -52,7 +55,7 @@ def dispersion(spectrum: Spectrum, mean: np.ndarray) -> tuple[float, bool]:
     # Neighbouring differences share a point, which adds half to the variance, or doubles it when
     # counts are rare.
     spread = math.sqrt(2 * np.sum((terms - ratio * weight * expected) ** 2)) / (ratio * total)
-    return ratio, abs(math.log(ratio)) > _SIGNIFICANT * min(spread, 1) * math.sqrt(0.75)
+    return ratio, abs(math.log(ratio)) > SIGNIFICANT * min(spread, 1) * math.sqrt(0.75)
 
 
 def correlation_shows_at_fine_scale(residual: np.ndarray, correlation: float) -> bool:
@@ -69,3 +72,64 @@ def correlation_shows_at_fine_scale(residual: np.ndarray, correlation: float) ->
     power = power / (1 - np.cos(angle))
     shape = 1 / (1 + correlation**2 - 2 * correlation * np.cos(angle))
     return bool(np.mean(power / shape) * np.exp(np.log(shape).mean()) < power.mean())
+
+
+def rough_variance(spectrum: Spectrum) -> np.ndarray:
+    """Of each point, with no fit."""
+    if spectrum.error is not None:
+        return spectrum.error**2
+    if may_be_counts(spectrum):
+        ratio = max(rough_dispersion(spectrum), float(low_counts(spectrum) < FEW_COUNTS))
+        if ratio > COUNTLIKE[0]:
+            return ratio * count_variance(spectrum, smoothed(spectrum.y))
+    least = 1e-7 * (np.ptp(spectrum.y) or np.abs(spectrum.y).max() or 1)
+    return np.full(len(spectrum), max(point_scatter(spectrum.y), least) ** 2)
+
+
+def size(values: np.ndarray, weights: np.ndarray) -> float:
+    """A standard deviation that a few wild values do not move."""
+    middle = np.quantile(np.abs(values), 0.5, weights=weights, method="inverted_cdf") / 0.6745
+    return float(np.sqrt(np.average(np.minimum(values**2, (3 * middle) ** 2), weights=weights)))
+
+
+def at_scale(
+    spectrum: Spectrum, residual: np.ndarray, sd: np.ndarray, added: np.ndarray, across: int
+) -> np.ndarray:
+    """`sd` rescaled to the white noise that a line `across` so many points has to stand out of.
+
+    Smoothing and ripples make that more than the scatter between neighbours. It is measured where
+    the noise outweighs the variance that the lines have `added`.
+    """
+    least = np.sqrt(rough_variance(spectrum) / sd**2).mean() / 2
+    z, factor = residual / sd, 1.0
+    for _ in range(3):
+        quiet = (1 + added / (factor * sd) ** 2) ** -2 + 1e-300
+        factor = max(size(z, quiet), least)
+        slow = size(ndimage.uniform_filter1d(z, across) * math.sqrt(across), quiet)
+        blocks = max(quiet.sum() ** 2 / np.sum(quiet**2) / across, 1)
+        factor = slow if slow > factor * (1 + 1 / math.sqrt(blocks)) else factor
+    return factor * sd
+
+
+def fine_energy(residual: np.ndarray, shape: np.ndarray, weights: np.ndarray) -> float:
+    """-log p of the steps between residuals, if the noise follows `shape`, up to a constant."""
+    steps, shape, weights = np.diff(residual), np.hypot(shape[1:], shape[:-1]), weights[1:]
+    power = np.average((steps / shape) ** 2, weights=weights)
+    return float(weights @ (np.log(shape) + np.log(power + 1e-300) / 2))
+
+
+def correlation(residual: np.ndarray, weights: np.ndarray) -> float:
+    """Of neighbours, or 0 if it is not significant or not the noise's."""
+    weighed = residual * np.sqrt(weights)
+    found = float(weighed[1:] @ weighed[:-1] / (weighed @ weighed + 1e-300))
+    is_clear = found * weights.sum() / np.linalg.norm(weights) > SIGNIFICANT - 1
+    return found if is_clear and correlation_shows_at_fine_scale(weighed, found) else 0.0
+
+
+def has_structure(residual: np.ndarray, correlation: float, where: np.ndarray, across: int) -> bool:
+    """Whether standardised residuals are too large `where` asked, on a third of a line's width."""
+    fresh = (residual[1:] - correlation * residual[:-1]) / math.sqrt(1 - correlation**2)
+    fresh, block = fresh[where[1:]], max(round(across / 3), 1)
+    count = len(fresh) // block
+    power = np.sum(fresh[: count * block].reshape(count, block).sum(1) ** 2) / block
+    return bool(count and special.chdtrc(count, power) < special.ndtr(-SIGNIFICANT))

@@ -11,13 +11,15 @@ from jaxtyping import Array
 from binojax.deconvolution.identity import matched
 from binojax.deconvolution.polish import polish
 from binojax.deconvolution.posterior import Posterior
+from binojax.deconvolution.problem import stream
 from binojax.deconvolution.result import Curves, Fit
 from binojax.deconvolution.search import Search
 from binojax.exchange.sampler import State
-from binojax.model.forward import Block, Forward, Values
+from binojax.model.forward import Block, Forward, Values, background_names
 
 _CURVE_DRAWS = 256
 _NORMAL_95 = 1.959964
+_BASELINE = "baseline"
 
 
 def _with_area(block: Block, values: Values) -> Values:
@@ -47,39 +49,72 @@ def position_names(forward: Forward) -> set[str]:
     }
 
 
-def conclude(posterior: Posterior, state: State, modes: Array) -> tuple[Any, Any, Curves]:
+def _coefficients(
+    posterior: Posterior, best: Array, samples: Array, normals: Array, kept: Array
+) -> Array:
+    """Of the integrated baseline: its best at the MAP, and then a draw for each kept sample."""
+    likelihood = posterior.likelihood
+
+    def given(position: Array, normal: Array | float) -> Array:
+        singles, mean = (
+            posterior.forward.split(position)[0],
+            likelihood.mean_at(position, posterior.used),
+        )
+        assert likelihood.baseline
+        return likelihood.baseline.values(likelihood.amplitudes(singles, mean, normal))
+
+    def row(index: Array, drawn: Array) -> Array:
+        return drawn.at[index].set(jax.vmap(given)(samples[index], normals[index]))
+
+    drawn = lax.fori_loop(0, kept, row, normals)
+    return jnp.concatenate([given(best, 0.0)[None], drawn.reshape(-1, drawn.shape[-1])])
+
+
+def conclude(
+    posterior: Posterior, state: State, starts: Array, seed: Array
+) -> tuple[Any, Any, Curves]:
     """The named values of every kept sample, those of the MAP, and the curves."""
     forward, likelihood = posterior.forward, posterior.likelihood
     samples = state.tally.cold.position
     rows = jnp.arange(_CURVE_DRAWS) * state.tally.kept // _CURVE_DRAWS
     draws = samples[rows, jnp.arange(_CURVE_DRAWS) % samples.shape[1]]
-    best = polish(posterior, jnp.concatenate([modes, draws[::4]]), state.reference.factors[0])
+    best = polish(posterior, jnp.concatenate([starts, draws[::4]]), state.reference.factors[0])
 
     singles, peaks = forward.split(best)
     each = jax.vmap(forward.peak_curve, (None, 0))(singles, peaks)
     each = jnp.where(posterior.used[:, None], each, 0)
-    fit = forward.mean(singles, each.sum(0))
+    rest = forward.mean(singles, each.sum(0))
+    under, key = likelihood.under(singles, rest), stream(seed, 3, posterior.peaks)
+    fit, modes = rest + under, len(likelihood.baseline.strengths) if likelihood.baseline else 0
 
-    def moments(batch: Array) -> Array:
-        apart = jax.vmap(likelihood.mean_at, (0, None))(batch, posterior.used) - fit[None]
-        return jnp.stack([apart.mean(0), (apart**2).mean(0)])
+    def apart(position: Array, normal: Array) -> Array:
+        mean = likelihood.mean_at(position, posterior.used)
+        return mean + likelihood.under(forward.split(position)[0], mean, normal) - fit
 
-    shift, square = lax.map(moments, draws.reshape(16, -1, len(best))).mean(0)
+    def moments(batch: tuple[Array, Array]) -> Array:
+        curves = jax.vmap(apart)(*batch)
+        return jnp.stack([curves.mean(0), (curves**2).mean(0)])
+
+    normals = jax.random.normal(key, (*samples.shape[:2], modes))
+    batches = (one.reshape(16, 16, one.shape[1]) for one in (draws, normals[:_CURVE_DRAWS, 0]))
+    shift, square = lax.map(moments, tuple(batches)).mean(0)
     reach = _NORMAL_95 * jnp.sqrt(jnp.maximum(square - shift**2, 0))
-    noise = forward.noise
+    weight = 1 if likelihood.weight is None else likelihood.weight
     curves = Curves(
         fit=fit,
         low=fit + shift - reach,
         high=fit + shift + reach,
-        background=forward.background_and_peaks(singles, each.sum(0))[0],
+        background=forward.background_and_peaks(singles, each.sum(0))[0] + under,
         components=jnp.concatenate(
             [*(one[None] for one in forward.component_curves(singles)), each]
         ),
-        noise=jnp.sqrt(noise.term.variance(fit, likelihood.data, **noise.values(singles))),
-        residual=likelihood.whiten(singles, fit, likelihood.data["y"] - fit),
+        noise=jnp.sqrt(likelihood.variance(singles, fit) / weight),
+        residual=likelihood.standardise(singles, fit, likelihood.data["y"] - fit),
     )
     everything = jnp.concatenate([best[None], samples.reshape(-1, len(best))])
     named = jax.vmap(named_values, (None, 0))(forward, everything)
+    if likelihood.baseline:
+        named[_BASELINE] = _coefficients(posterior, best, samples, normals, state.tally.kept)
     return (
         {name: one[1:].reshape(*samples.shape[:2], *one.shape[1:]) for name, one in named.items()},
         {name: one[0] for name, one in named.items()},
@@ -90,8 +125,19 @@ def conclude(posterior: Posterior, state: State, modes: Array) -> tuple[Any, Any
 def summarise(search: Search, peaks: int) -> Fit:
     run, standing, problem = search.runs[peaks], search.standings[peaks], search.problem
     samples, best, curves = jax.device_get(
-        search.executor.call(conclude, run.target, run.state, search.pilots[peaks].members)
+        search.executor.call(
+            conclude, run.target, run.state, search.pilots[peaks].members, search.seed
+        )
     )
+    parameters = problem.dimension(peaks)
+    if (term := problem.integrated) and (baseline := problem.likelihood.baseline):
+        assert problem.model.background
+        owner = background_names(problem.model.background)[problem.model.background.index(term)]
+        for values in (samples, best):
+            columns = zip(term.parameters, np.moveaxis(values.pop(_BASELINE), -1, 0), strict=False)
+            values |= {f"{owner}.{name}": column for name, column in columns}
+        strengths = np.asarray(baseline.strengths) / best["noise.sigma"]
+        parameters += round(np.sum(strengths**2 / (1 + strengths**2)))
     positions, kept = (
         position_names(problem.forward),
         int(run.estimate.sweeps) // int(run.state.tally.stride),
@@ -107,16 +153,20 @@ def summarise(search: Search, peaks: int) -> Fit:
     fit = Fit(
         peaks=peaks,
         free_energy=standing.free_energy + problem.constant,
-        free_energy_error=standing.error,
+        free_energy_error=search.error(peaks),
         method=standing.method,
         faults=tuple(search.faults(peaks)),
-        parameters=problem.dimension(peaks),
+        parameters=parameters,
         diagnostics={
             name: value.item()
-            + (problem.constant if name in ("stepping_stone", "quadrature", "bridge") else 0)
+            + (
+                problem.constant + search.offsets[peaks]
+                if name in ("stepping_stone", "quadrature", "bridge")
+                else 0
+            )
             for name, value in own.items()
         }
-        | {"total_sweeps": run.sweeps},
+        | {"total_sweeps": run.sweeps, "shortfall": float(search.shortfall(peaks))},
         samples={name: finished(name, one[:kept].swapaxes(0, 1)) for name, one in samples.items()},
         map={name: finished(name, one) for name, one in best.items()},
         curves=curves._replace(

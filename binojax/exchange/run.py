@@ -1,5 +1,6 @@
 """The host's side of one run: burn in, sample, and go on for as long as the caller asks."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +16,7 @@ from binojax.exchange.target import Target
 
 BURN_IN_BLOCKS = 6
 _FIRST_BLOCKS = 8
+_BRIEF_BLOCKS = 2, 2
 _GROWTH = 0.15
 _RETUNING_BLOCKS = 3
 _LONG_ENOUGH_BLOCKS = 64  # to have taught the reference something new
@@ -29,32 +31,31 @@ def advance_blocks(target: Target, state: State, burn_in: Array, blocks: Array) 
 
 
 class Run:
-    """`call` runs a pure function on its arguments, compiled."""
+    """`call` runs a pure function on its arguments, compiled. A `brief` run starts with only enough
+    for a rough estimate."""
 
-    def __init__(self, target: Target, state: State, call: Callable[..., Any], max_sweeps: int):
+    def __init__(
+        self,
+        target: Target,
+        state: State,
+        call: Callable[..., Any],
+        max_sweeps: int,
+        brief: bool = False,
+    ):
         self.target, self.state, self._call = target, state, call
         self._budget = max(max_sweeps // SWEEPS_PER_BLOCK, BURN_IN_BLOCKS + _FIRST_BLOCKS)
         self._spent = self._kept = 0
         self._least_need = math.inf
-        self._advance(BURN_IN_BLOCKS, _FIRST_BLOCKS)
+        self._advance(*(_BRIEF_BLOCKS if brief else (BURN_IN_BLOCKS, _FIRST_BLOCKS)))
 
     @property
     def exhausted(self) -> bool:
         return self._spent >= self._budget
 
     @property
-    def has_had_its_chance(self) -> bool:
-        """A fifth of the budget is enough to tell that the whole of it will not do."""
-        return 5 * self._spent >= self._budget
-
-    @property
     def sweeps(self) -> int:
         """So far, burn-in included."""
         return self._spent * SWEEPS_PER_BLOCK
-
-    @property
-    def rungs(self) -> int:
-        return int(self.estimate.rungs)
 
     def _advance(self, burn_in: int, kept: int) -> None:
         # Short calls let Ctrl-C through.
@@ -70,27 +71,21 @@ class Run:
         size = MIN_EFFECTIVE_SIZE / max(float(self.estimate.effective_size), 1.0)
         return max((error / tolerance) ** 2, size if needs_samples else 0)
 
-    def sweeps_to_go(self, shortfall: float) -> float:
-        """0 until the run has gone on long enough for a forecast."""
-        if self._spent < 2 * (BURN_IN_BLOCKS + _FIRST_BLOCKS) or shortfall == math.inf:
-            return 0
-        return max(shortfall - 1, 0) * self._kept * SWEEPS_PER_BLOCK
-
     def extend(self, shortfall: float) -> None:
         """Sample on. A run that is far from done has little to lose, so it counts all it has done
         as burn-in, and starts again with a ladder and a reference that have learnt from it."""
+        if self._spent < BURN_IN_BLOCKS:
+            return self._advance(BURN_IN_BLOCKS - _BRIEF_BLOCKS[0], _FIRST_BLOCKS)
         left = self._budget - self._spent
         # One visit to a rare mode spoils a forecast for a while, so the most hopeful one counts.
         self._least_need = min(self._least_need, max(shortfall, 1) * self._kept)
-        if self.has_had_its_chance and self._budget < self._least_need < math.inf:
-            self._budget = self._spent
-            return
         outgrown = self._kept >= min(2 * (self._spent - self._kept), _LONG_ENOUGH_BLOCKS)
         # Starting again only helps if mixing, and not the tolerance, is what holds the run up.
         slow = self.estimate.effective_size < MIN_EFFECTIVE_SIZE or shortfall == math.inf
         if shortfall > 2.5 and outgrown and slow and left > self._spent:
             if _HARD_SWEEPS < self._least_need * SWEEPS_PER_BLOCK < math.inf:
-                self.state = self.state._replace(hard=jax.device_put(np.True_))
+                width = dataclasses.replace(self.state.width, hard=True)
+                self.state = self.state._replace(width=width)
             self._advance(_RETUNING_BLOCKS, min(self._kept // 2, _LONG_ENOUGH_BLOCKS // 4))
         else:
             self._advance(0, min(left, max(3, int(_GROWTH * self._spent))))

@@ -1,12 +1,13 @@
 """The pure core of replica exchange: `init` a state, then `advance` it one block at a time."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from binojax.exchange import trips
 from binojax.exchange.ladder import RUNG_MULTIPLE, Ladder, geometric_ladder, respace, swap
@@ -29,11 +30,16 @@ _CACHED_DERIVATIVES = 2**16  # of one replica; above this, a tile of several run
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Width:
-    """How wide a run is: independent `chains`, room for `capacity` rungs, `tile` rungs at once."""
+    """How wide a run is: independent `chains`, room for `capacity` rungs, `tile` rungs at once.
+
+    `hard` is set, before a retuning, on a run that mixes too slowly with the cheap moves. It is
+    static, so that the costly ones are compiled only if they are needed.
+    """
 
     chains: int
     capacity: int
     tile: int
+    hard: bool = False
 
     @classmethod
     def for_device(cls, cpu: bool, dimension: int, points: int = 1) -> "Width":
@@ -54,8 +60,7 @@ class Replicas(NamedTuple):
 
 
 class State(NamedTuple):
-    """`pool` always gathers Gaussians, but becomes the `reference` only during burn-in.
-    `hard` is set, before a retuning, on a run that mixes too slowly with the cheap moves."""
+    """`pool` always gathers Gaussians, but becomes the `reference` only during burn-in."""
 
     key: PRNGKeyArray
     replicas: Replicas
@@ -65,7 +70,6 @@ class State(NamedTuple):
     pool: LocalGaussian
     tuned_blocks: Int[Array, ""]
     blocks: Int[Array, ""]
-    hard: Bool[Array, ""]
     width: Width
 
 
@@ -76,7 +80,7 @@ def init(
 
     `energy_range` is roughly how far the prior's energies lie above the posterior's.
     """
-    ladder = geometric_ladder(energy_range, jnp.sum(target.active), width.capacity)
+    ladder = geometric_ladder(energy_range, target.annealed, width.capacity)
     shape = (width.capacity, width.chains)
     depth = ladder.rungs - 1 - jnp.arange(width.capacity)
     dealt = (width.chains * depth[:, None] + jnp.arange(width.chains)[None]) % len(starts)
@@ -100,7 +104,6 @@ def init(
         pool,
         jnp.int32(0),
         jnp.int32(0),
-        jnp.bool(False),
         width,
     )
 
@@ -121,12 +124,12 @@ def _explore(
             for whole in (keys, state.ladder.beta, replicas.position, replicas.tuning)
         )
         is_cold = width.tile == width.capacity or start + RUNG_MULTIPLE >= rungs
-        flat = jax.vmap(target.explore, (0, 0, 0, 0, None))(
+        effort = Effort(is_cold | (sweep % (2 if width.hard else 4) == 0), width.hard, is_cold)
+        flat = jax.vmap(functools.partial(target.explore, effort=effort))(
             tile_keys.reshape(-1),
             position.reshape(-1, position.shape[-1]),
             jnp.repeat(beta, width.chains),
             jnp.repeat(tuning, width.chains, axis=0),
-            Effort(is_cold | (sweep % jnp.where(state.hard, 2, 4) == 0), state.hard, is_cold),
         )
         done = jax.tree.map(lambda one: one.reshape(width.tile, -1, *one.shape[1:]), flat)
         adapted = jax.vmap(target.adapt, (0, 0, 0, None))(tuning, done.position, done.news, rate)
@@ -223,4 +226,4 @@ def advance(target: Target, state: State, burn_in: Array) -> State:
 
     replicas, ladder, tally, reference = lax.cond(burn_in, tune, keep)
     counts = state.tuned_blocks + burn_in, state.blocks + 1
-    return State(keys[0], replicas, ladder, tally, reference, pool, *counts, state.hard, width)
+    return State(keys[0], replicas, ladder, tally, reference, pool, *counts, width)

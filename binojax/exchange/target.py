@@ -23,7 +23,7 @@ class Effort(NamedTuple):
     others'. A `hard` run has shown that it needs the strongest moves there are."""
 
     thorough: Array
-    hard: Array
+    hard: bool
     cold: Array | bool
 
 
@@ -76,6 +76,11 @@ class Target(eqx.Module):
         region that prior draws would never hit.
         """
         return jnp.asarray(jnp.inf)
+
+    @property
+    def annealed(self) -> Array:
+        """About how many coordinates change much along the ladder."""
+        return self.active.sum()
 
     def relabel(self, position: Position) -> Position:
         """The one representative of the positions that differ only by a symmetry."""

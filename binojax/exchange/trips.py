@@ -12,8 +12,8 @@ from jaxtyping import Array, Int
 from binojax.exchange.ladder import Ladder
 
 LEGS = 32  # one bit each; leg 0 is the whole ladder
-_LEG_LENGTH = 12
-_LONGEST_WHOLE = 24
+_SHORTEST_LEG = 8
+_LONGEST_WHOLE = 12
 
 Marks = Int[Array, "capacity chains 2"]
 
@@ -21,8 +21,9 @@ Marks = Int[Array, "capacity chains 2"]
 def end_masks(ladder: Ladder) -> Int[Array, "capacity 2"]:
     """For each rung, the bits of the legs whose hot end it is, and those whose cold end it is."""
     leg, last = jnp.arange(LEGS), ladder.rungs - 1
-    hot = jnp.clip((leg - 1) * (_LEG_LENGTH // 2), 0, jnp.maximum(last - _LEG_LENGTH, 0))
-    cold = jnp.where(leg == 0, last, jnp.minimum(hot + _LEG_LENGTH, last))
+    half = jnp.maximum(_SHORTEST_LEG // 2, -(-last // LEGS))
+    hot = jnp.clip((leg - 1) * half, 0, jnp.maximum(last - 2 * half, 0))
+    cold = jnp.where(leg == 0, last, jnp.minimum(hot + 2 * half, last))
     is_end = jnp.arange(len(ladder.beta))[:, None, None] == jnp.stack([hot, cold])[None]
     return jnp.sum(is_end << leg.astype(jnp.uint32)[None, None], axis=2, dtype=jnp.uint32)
 

@@ -1,9 +1,11 @@
 """Backgrounds, fitted together with the peaks. Add them with `+`."""
 
+import functools
 import math
 from typing import Any, ClassVar, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.special import erf
 from jaxtyping import Array
 
@@ -12,8 +14,10 @@ from binojax.model.distributions import make
 from binojax.model.scales import Scales
 from binojax.model.special import arctan, running_sum
 from binojax.model.term import Setting, Term
+from binojax.tracing import namespace
 
 _MAX_DEGREE = 10
+_USUAL_KNOTS, MAX_KNOTS = 8, 30
 
 
 class Axis(NamedTuple):
@@ -72,8 +76,30 @@ class Linear(Constant):
         return super().default_priors(scales) | {"slope": slope}
 
 
-class Polynomial(Constant):
-    """`level` plus `c1`, `c2`, ... times the Legendre polynomials across the window."""
+class Series(Constant):
+    """`level` plus `c1`, `c2`, ... times fixed curves across the window."""
+
+    def __init__(self, count: int, **settings: Setting | None):
+        self.parameters = ("level", *(f"c{order}" for order in range(1, count + 1)))
+        super().__init__(**settings)
+
+    def rows(self, t: Any) -> Any:
+        """Those curves at t from -1 to 1, in NumPy unless t is traced."""
+        raise NotImplementedError
+
+    def curve(self, axis: Axis, peaks: Array, level: Array, **coefficients: Array) -> Array:
+        pairs = zip(self.parameters[1:], self.rows(axis.x / axis.half_span), strict=True)
+        return sum((coefficients[name] * row for name, row in pairs), level)
+
+    def default_priors(self, scales: Scales) -> dict[str, Setting]:
+        return super().default_priors(scales) | {
+            name: make("normal", mean=0, sd=scales.amplitude / (2 * order))
+            for order, name in enumerate(self.parameters[1:], 1)
+        }
+
+
+class Polynomial(Series):
+    """Of Legendre polynomials."""
 
     kind = "polynomial"
 
@@ -81,32 +107,67 @@ class Polynomial(Constant):
         if not isinstance(degree, int) or not 1 <= degree <= _MAX_DEGREE:
             raise InputError(f"degree must be a whole number from 1 to {_MAX_DEGREE}")
         self.degree = degree
-        self.parameters = ("level", *(f"c{order}" for order in range(1, degree + 1)))
-        super().__init__(**settings)
+        super().__init__(degree, **settings)
 
     @property
     def label(self) -> str:
         return f"polynomial{self.degree}"
 
-    def curve(self, axis: Axis, peaks: Array, level: Array, **coefficients: Array) -> Array:
-        t = axis.x / axis.half_span
-        total, before, legendre = level, jnp.ones_like(t), t
-        for order in range(1, self.degree + 1):
-            total = total + coefficients[f"c{order}"] * legendre
-            before, legendre = (
-                legendre,
-                ((2 * order + 1) * t * legendre - order * before) / (order + 1),
-            )
-        return total
+    def rows(self, t: Any) -> Any:
+        rows = [1 + 0 * t, t]
+        for order in range(1, self.degree):
+            rows.append(((2 * order + 1) * t * rows[-1] - order * rows[-2]) / (order + 1))
+        return rows[1:]
 
     def options(self) -> dict[str, Any]:
         return {"degree": self.degree}
 
+
+@functools.cache
+def _spline_modes(knots: int) -> tuple[np.ndarray, np.ndarray]:
+    """The B-spline coefficients of each wave, by rising roughness, and the relative sizes that a
+    penalty on third differences gives them."""
+    differences = np.diff(np.eye(knots + 2), 3, axis=0)
+    penalties, waves = (one[..., 3:] for one in np.linalg.eigh(differences.T @ differences))
+    # An eigenvector's sign is the library's whim, and stored coefficients depend on it.
+    waves = waves * np.sign(waves[:1]) * math.sqrt((knots + 2) / 2)
+    return waves.T, np.sqrt(penalties[0] / penalties)
+
+
+class Spline(Series):
+    """A cubic spline on `knots` even knots: a parabola in `c1` and `c2`, as `Polynomial` has it,
+    and then ever faster waves. Their priors shrink so as to keep the curve smooth."""
+
+    kind = "spline"
+
+    def __init__(self, knots: int | None = None, **settings: Setting | None):
+        count = _USUAL_KNOTS if knots is None else knots
+        if not isinstance(count, int) or not 2 <= count <= MAX_KNOTS:
+            raise InputError(f"knots must be a whole number from 2 to {MAX_KNOTS}")
+        self.knots, self.is_open = count, knots is None and not settings
+        super().__init__(count + 1, **settings)
+
+    def rows(self, t: Any) -> Any:
+        xp = namespace(t)
+        t = xp.clip(t, -1, 1)
+        apart = xp.abs(
+            (t[None] + 1) * (self.knots - 1) / 2 + 1 - np.arange(self.knots + 2)[:, None]
+        )
+        bumps = (xp.maximum(2 - apart, 0) ** 3 - 4 * xp.maximum(1 - apart, 0) ** 3) / 6
+        pairs = zip(_spline_modes(self.knots)[0].T, bumps, strict=True)
+        waves: Any = sum(weights[:, None] * bump[None] for weights, bump in pairs)
+        return [t, 1.5 * t * t - 0.5, *waves]
+
+    def options(self) -> dict[str, Any]:
+        return {"knots": self.knots}
+
+    def wave_priors(self, roughness: float) -> dict[str, Setting]:
+        """`roughness` is the standard deviation of the slowest wave."""
+        sizes = zip(self.parameters[3:], roughness * _spline_modes(self.knots)[1], strict=True)
+        return {name: make("normal", mean=0, sd=size) for name, size in sizes}
+
     def default_priors(self, scales: Scales) -> dict[str, Setting]:
-        return super().default_priors(scales) | {
-            f"c{order}": make("normal", mean=0, sd=scales.amplitude / (2 * order))
-            for order in range(1, self.degree + 1)
-        }
+        return super().default_priors(scales) | self.wave_priors(scales.amplitude / 4)
 
 
 class Exponential(Background):
@@ -178,5 +239,5 @@ class Shirley(Background):
 
 BACKGROUNDS: dict[str, type[Background]] = {
     background.kind: background
-    for background in (Constant, Linear, Polynomial, Exponential, Arctan, Erf, Shirley)
+    for background in (Constant, Linear, Polynomial, Spline, Exponential, Arctan, Erf, Shirley)
 }

@@ -25,6 +25,8 @@ from binojax.tracing import is_traced, namespace
 
 Values = dict[str, Array]
 
+_MOST_UNROLLED = 6
+
 
 class Block(eqx.Module):
     """One term's parameters: `free` ones take consecutive coordinates from `start` on."""
@@ -199,16 +201,19 @@ class Forward(eqx.Module):
         return self.peak.term.curve(self.axis.x, **self.peak_values(singles, row))
 
     def peaks_curve(self, singles: Array, rows: Array, weights: Array) -> Array:
-        """The weighted sum of some peaks, unrolled so that it fuses with whatever follows."""
+        """The weighted sum of some peaks. A few are unrolled, to fuse with whatever follows."""
         values = jax.vmap(self.peak_values, (None, 0))(singles, rows)
         values["height"] = jnp.where(weights == 0, 0, values["height"] * weights)
-        return sum(
-            (
-                self.peak.term.curve(self.axis.x, **{key: one[slot] for key, one in values.items()})
-                for slot in range(len(rows))
-            ),
-            jnp.zeros_like(self.axis.x),
-        )
+
+        def add(total: Array, line: Values) -> tuple[Array, None]:
+            return total + self.peak.term.curve(self.axis.x, **line), None
+
+        total = jnp.zeros_like(self.axis.x)
+        if len(rows) > _MOST_UNROLLED:
+            return jax.lax.scan(add, total, values)[0]
+        for slot in range(len(rows)):
+            total = add(total, {key: one[slot] for key, one in values.items()})[0]
+        return total
 
     def component_curves(self, singles: Array) -> list[Array]:
         return [one.term.curve(self.axis.x, **one.values(singles)) for one in self.components]

@@ -41,25 +41,39 @@ class Model:
     object with priors. With `dips` the peaks point down. `absorption` turns the curve f into the
     expected data: "none", "clipped" for min(f, 1), or "beer-lambert" for 1 - exp(-f).
     With `open_shape`, `peak` only lends its priors to a shape that is chosen from the data.
+
+    `imperfect` allows for an error in the lines' shape if the data show one; a number always
+    allows that share of a line's height. `outliers` leaves out spikes, and `cut_lines` admits
+    lines centred just beyond the window. Left at None, each is on unless the model states the
+    shape, the widths' prior or the centres' prior, in that order. The prior keeps peaks
+    `separation` widths apart; a stated shape has none by default.
     """
 
     peak: Shape | None
     background: tuple[Background, ...] | None
     noise: Noise | None
-    dips: bool
+    dips: bool | None
     absorption: str | None
     components: Mapping[str, Shape]
     open_shape: bool
+    imperfect: bool | float | None
+    outliers: bool | None
+    cut_lines: bool | None
+    separation: float | None
 
     def __init__(
         self,
         peak: Shape | str | None = None,
         background: Background | tuple[Background, ...] | str | None = None,
         noise: Noise | str | None = None,
-        dips: bool = False,
+        dips: bool | None = None,
         absorption: str | None = None,
         components: Mapping[str, Shape] | None = None,
         open_shape: bool = False,
+        imperfect: bool | float | None = None,
+        outliers: bool | None = None,
+        cut_lines: bool | None = None,
+        separation: float | None = None,
     ):
         if isinstance(peak, str):
             peak = look_up("shape", peak, SHAPES)()
@@ -81,7 +95,21 @@ class Model:
                 raise InputError(f"a component's name cannot be empty or hold . or /: {name!r}")
             if re.sub(r"\d+$", "", name) in ("noise", "peak", *BACKGROUNDS):
                 raise InputError(f"a component cannot be called {name!r}, like a part of the model")
-        values = peak, background, noise, bool(dips), absorption, components, open_shape
+        is_share = isinstance(imperfect, float) and 0 < imperfect < 1
+        if not (is_share or isinstance(imperfect, bool | None)):
+            raise InputError(
+                f"imperfect must be true, false or a share between 0 and 1, not {imperfect!r}"
+            )
+        is_number = isinstance(separation, int | float) and not isinstance(separation, bool)
+        if separation is not None and not (is_number and 0 <= separation <= 1):
+            raise InputError(f"separation must be from 0 to 1 widths, not {separation!r}")
+        dips, outliers, cut_lines = (
+            None if one is None else bool(one) for one in (dips, outliers, cut_lines)
+        )
+        values = (
+            *(peak, background, noise, dips, absorption, components, open_shape),
+            *(imperfect, outliers, cut_lines, separation),
+        )
         for field, value in zip(dataclasses.fields(self), values, strict=True):
             object.__setattr__(self, field.name, value)
 

@@ -20,6 +20,20 @@ Observed = dict[str, Any]
 
 # Noise correlated over more than about ten points cannot be told from a peak.
 MAX_CORRELATION = 0.9
+# Between one step and two, and above the jitter of an x that was rounded.
+_GAP, _NEIGHBOURS = 1.75, 5
+
+
+def gaps(x: Any) -> Any:
+    """Which steps of a rising x leave out a point or more.
+
+    A step is judged by the usual one on its coarser side, so a change of the spacing is no gap.
+    """
+    xp, steps = namespace(x), namespace(x).diff(x)
+    padded = xp.pad(steps, _NEIGHBOURS, mode="reflect")
+    beside = xp.stack([padded[start:][: len(steps)] for start in range(2 * _NEIGHBOURS + 1)])
+    usual = xp.maximum(xp.median(beside[:_NEIGHBOURS], 0), xp.median(beside[-_NEIGHBOURS:], 0))
+    return steps > _GAP * usual
 
 
 class Noise(Term):
@@ -73,7 +87,8 @@ class GaussianNoise(Noise):
     unless it is given a prior. Points clipped at an instrument's limit count as censored.
 
     With `scaling="counts"` the variance follows the signal as that of counts does, and `sigma` is
-    the standard deviation at a typical point.
+    the standard deviation at a typical point. With `scaling="rounding"` a run of equal values
+    shares one error, so that it is worth one point.
     """
 
     kind = "gaussian"
@@ -81,8 +96,8 @@ class GaussianNoise(Noise):
     domains: ClassVar = {"sigma": (0.0, math.inf), "correlation": (-0.999, 0.999)}
 
     def __init__(self, scaling: str = "constant", **settings: Setting | None):
-        if scaling not in ("constant", "counts"):
-            raise InputError(f"scaling must be constant or counts, not {scaling!r}")
+        if scaling not in ("constant", "counts", "rounding"):
+            raise InputError(f"scaling must be constant, counts or rounding, not {scaling!r}")
         self.scaling = scaling
         super().__init__(**settings)
 
@@ -96,7 +111,12 @@ class GaussianNoise(Noise):
         if self.scaling == "constant":
             return np.ones(len(spectrum.y))
         if is_traced(spectrum.y, spectrum.incident):
-            raise InputError('scaling="counts" needs data that are not traced; give their errors')
+            raise InputError(
+                f'scaling="{self.scaling}" needs data that are not traced; give their errors'
+            )
+        if self.scaling == "rounding":
+            run = np.concatenate([[0], np.cumsum(np.diff(spectrum.y) != 0)])
+            return np.sqrt(np.bincount(run)[run])
         error = np.sqrt(count_variance(spectrum, smoothed(spectrum.y)))
         return error / np.median(error)
 
@@ -176,17 +196,16 @@ class CorrelatedNoise(GaussianNoise):
     def observe(self, spectrum: Spectrum, scales: Scales) -> Observed:
         data = super().observe(spectrum, scales)
         xp = namespace(spectrum.x)
-        steps = xp.diff(spectrum.x)
-        padded = xp.pad(steps, 1, mode="edge")
-        linked = steps <= 3 * xp.maximum(padded[:-2], padded[2:])
+        linked = ~gaps(spectrum.x)
         if "censored" in data:
             linked &= (data["censored"][1:] == 0) & (data["censored"][:-1] == 0)
         return data | {"linked": xp.pad(linked, (1, 0)).astype(float)}
 
     def _decorrelate(self, change: Array, data: Observed, **values: Array) -> Array:
         correlation = values["correlation"]
-        fresh = change - correlation * jnp.pad(change[:-1], (1, 0))
-        return jnp.where(data["linked"] > 0, fresh, change * jnp.sqrt(1 - correlation**2))
+        xp = namespace(change, correlation, data["linked"])
+        fresh = change - correlation * xp.pad(change[:-1], (1, 0))
+        return xp.where(data["linked"] > 0, fresh, change * xp.sqrt(1 - correlation**2))
 
     def _log_gain(self, data: Observed, **values: Array) -> Array:
         return (1 - data["linked"]) * (jnp.log1p(-(values["correlation"] ** 2)) / 2)

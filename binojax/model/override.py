@@ -21,7 +21,8 @@ def _portable(old: Term, new: Term) -> dict[str, Setting]:
 
 
 def _inheriting(old: Term | None, new: Term) -> Any:
-    return new if old is None else new.with_settings(_portable(old, new))
+    settings = {} if old is None else _portable(old, new)
+    return new.with_settings(settings) if settings else new
 
 
 def _backgrounds(old: tuple[Term, ...], new: tuple[Term, ...]) -> tuple[Term, ...]:
@@ -43,13 +44,13 @@ def override(
     background: str | None = None,
     noise: str | None = None,
     absorption: str | None = None,
-    dips: bool | None = None,
+    **switches: bool | None,
 ) -> Model:
     """`model` with whatever is given here in place of its own. Named components stay."""
     named = Model(shape, background, noise, absorption=absorption)
     changes: dict[str, Any] = {
         "absorption": named.absorption or model.absorption,
-        "dips": model.dips if dips is None else dips,
+        **{name: one for name, one in switches.items() if one is not None},
     }
     if peak := named.peak:
         if isinstance(model.peak, Multiplet):

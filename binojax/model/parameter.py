@@ -132,10 +132,11 @@ class Parameter(eqx.Module):
         raw = (part, jnp.log(part), jnp.log(part / (1 - part)))[self.finite_ends]
         return (raw - self.location) / self.scale
 
-    def nearest_coordinate(self, value: float) -> float:
-        """Like `coordinate`, on the host, and finite for a value on or past a bound."""
-        part = (value - float(self.anchor)) / float(self.span)
-        return float((_unsquash(part, self.finite_ends) - self.location) / self.scale)
+    def nearest_coordinate(self, value: Array) -> Array:
+        """Like `coordinate`, but finite for a value on or past a bound, and 0 for NaN."""
+        part = (_power(value / self.alias.factor, 1 / self.alias.power) - self.anchor) / self.span
+        part = jnp.clip(part, 1e-6, 1 - 1e-6) if self.finite_ends == 2 else part
+        return jnp.nan_to_num((_unsquash(part, self.finite_ends) - self.location) / self.scale)
 
     @jax.jit  # traced once per family, not at every use
     def log_density(self, coordinate: Array) -> Array:

@@ -131,6 +131,36 @@ class Split(PseudoVoigt):
         return super().profile(z * jnp.where(z < 0, 1 / (1 - asymmetry), 1 / (1 + asymmetry)), eta)
 
 
+class Flexible(Split):
+    """A split pseudo-Voigt that can also be flatter on top, and whose Gaussian part can fall off
+    exponentially on one side. By default all lines share its `asymmetry`, `tail` and `squareness`,
+    so that no line can bend its shape round a shoulder of its own."""
+
+    kind = "flexible"
+    extras: ClassVar = {
+        "eta": Split.extras["eta"],
+        "asymmetry": Shared(make("uniform", low=-0.7, high=0.7)),
+        "tail": Shared(make("uniform", low=-0.9, high=0.9)),
+        "squareness": Shared(make("uniform", low=0, high=0.8)),
+    }
+    domains: ClassVar = Split.domains | {"tail": (-0.99, 0.99), "squareness": (0.0, 0.8)}
+
+    def profile(  # type: ignore[override]
+        self, z: Array, eta: Array, asymmetry: Array, tail: Array, squareness: Array
+    ) -> Array:
+        reach = jnp.abs(z) * jnp.where(z < 0, 1 / (1 - asymmetry), 1 / (1 + asymmetry))
+        drag = jnp.where(z * tail > 0, jnp.abs(tail), 0)
+        core, square = jnp.minimum(reach, 100), jnp.minimum(reach * reach, 1e8)
+        steepness = (1 + squareness * (core * core - 1)) ** 2 / (1 + drag * (core - 1))
+        # A Lorentzian at no squareness, and then much like one seen through an ever wider slit.
+        below = 1 + square * (2 - 2 * squareness + (1 + 0.4 * squareness) * square)
+        wings = (1 + (1 - 0.8 * squareness) * square) / below
+        return eta * wings + (1 - eta) * jnp.exp(-jnp.minimum(_LN2 * core * core * steepness, 60))
+
+    def unit_area(self, **extras: Array) -> Array:
+        return Shape.unit_area(self, **extras)  # type: ignore[return-value]
+
+
 class Voigt(_Blend):
     """The exact convolution. `eta` is the Lorentzian's width as a share of `fwhm`."""
 
@@ -235,5 +265,6 @@ class Multiplet(Shape):
 
 
 SHAPES: dict[str, type[Shape]] = {
-    shape.kind: shape for shape in (Gaussian, Lorentzian, Voigt, PseudoVoigt, Split, DoniachSunjic)
+    shape.kind: shape
+    for shape in (Gaussian, Lorentzian, Voigt, PseudoVoigt, Split, Flexible, DoniachSunjic)
 }

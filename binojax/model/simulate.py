@@ -55,12 +55,12 @@ def _true_values(
         prior = setting.prior if isinstance(setting, Shared) else setting
         if term.alias(name).name in stated or prior is None:
             continue
+        check_domain(term, name, prior)
         if isinstance(prior, dist.Distribution):
             seeds = rng.integers(2**31, size=() if count is None or prior is not setting else count)
             draws = [_sample(Frozen(prior), seed) for seed in np.ravel(seeds)]
             values[name] = np.reshape(np.array(draws, np.float64), np.shape(seeds))
         else:
-            check_domain(term, name, prior)
             values[name] = np.asarray(prior, np.float64)
     result = {}
     for name, value in values.items():

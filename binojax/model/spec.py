@@ -14,7 +14,15 @@ from binojax.model.model import NOISES, Model, look_up
 from binojax.model.shapes import SHAPES, Gaussian, Multiplet, Shape
 from binojax.model.term import Setting, Shared, Term
 
-_TOP_KEYS = ("peak", "background", "noise", "component", "dips", "absorption")
+_SWITCHES = ("dips", "outliers", "cut_lines")
+_SCALARS = (*_SWITCHES, "imperfect", "separation", "absorption")
+_TOP_KEYS = ("peak", "background", "noise", "component", *_SCALARS)
+_OPTIONS = {
+    "polynomial": "degree",
+    "spline": "knots",
+    "gaussian": "scaling",
+    "correlated": "scaling",
+}
 
 
 @contextmanager
@@ -76,7 +84,7 @@ def _term(what: str, table: Any, kinds: Mapping[str, type[Term]], default: str |
     if degree := re.fullmatch(r"polynomial(\d+)", str(name).lower()):
         name, keys = "polynomial", {"degree": int(degree[1])} | keys
     kind = look_up(what, name, kinds)
-    option = {"polynomial": "degree", "gaussian": "scaling", "correlated": "scaling"}.get(kind.kind)
+    option = _OPTIONS.get(kind.kind)
     options = {option: keys.pop(option)} if option in keys else {}
     return kind(**options, **_settings(keys))
 
@@ -85,9 +93,10 @@ def from_spec(spec: Mapping[str, Any]) -> Model:
     keys = _table(spec)
     for key in keys.keys() - _TOP_KEYS:
         raise InputError(f"unknown key {key!r}; a model file takes {', '.join(_TOP_KEYS)}")
-    if not isinstance(keys.get("dips", False), bool):
-        raise InputError("dips must be true or false")
-    model: dict[str, Any] = {key: keys[key] for key in ("dips", "absorption") if key in keys}
+    for key in _SWITCHES:
+        if not isinstance(keys.get(key, False), bool):
+            raise InputError(f"{key} must be true or false")
+    model: dict[str, Any] = {key: keys[key] for key in _SCALARS if key in keys}
     if keys.get("peak"):
         with _within("[peak]"):
             model["peak"] = _shape(keys["peak"])
@@ -130,8 +139,7 @@ def _term_spec(key: str, term: Term) -> dict[str, Any]:
 
 def to_spec(model: Model) -> dict[str, Any]:
     spec = {
-        "dips": model.dips,
-        "absorption": model.absorption,
+        **{key: getattr(model, key) for key in _SCALARS},
         "noise": model.noise and _term_spec("kind", model.noise),
         "peak": model.peak and _term_spec("shape", model.peak),
         "background": [_term_spec("kind", term) for term in model.background or ()] or None,

@@ -89,11 +89,11 @@ class Spectrum:
 
     def window(self, lo: float | None, hi: float | None) -> "Spectrum":
         """The points from `lo` to `hi`, both included. None leaves that end open."""
-        return self._subset(*select_points(self.x, (lo, hi), (), self.name))
+        return self.subset(*select_points(self.x, (lo, hi), (), self.name))
 
     def exclude(self, lo: float | None, hi: float | None) -> "Spectrum":
         """The spectrum without the points from `lo` to `hi`, both included."""
-        return self._subset(*select_points(self.x, None, [(lo, hi)], self.name))
+        return self.subset(*select_points(self.x, None, [(lo, hi)], self.name))
 
     def require_binomial(self) -> None:
         """Raise InputError unless the data can be `absorbed` successes in `incident` trials."""
@@ -116,7 +116,7 @@ class Spectrum:
         faults = [(self.y < 0, "y", "is negative"), *_fraction_faults(counts)]
         _refuse_first(self.name, counts, faults, _needs_counts("Poisson"))
 
-    def _subset(self, keep: np.ndarray, notes: list[str]) -> "Spectrum":
+    def subset(self, keep: np.ndarray, notes: list[str]) -> "Spectrum":
         vectors = {key: vars(self)[key][keep] for key in _VECTORS if vars(self)[key] is not None}
         return replace(self, **vectors, notes=(*self.notes, *notes))
 

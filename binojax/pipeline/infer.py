@@ -205,6 +205,10 @@ def infer(
     if not isinstance(key, jax.Array):
         raise InputError(f"key must come from jax.random.key, but it is {key!r}")
     spectrum, model, scales, is_valid = prepare(model, data)
+    if model.imperfect:
+        raise InputError("only binojax.fit allows for imperfect shapes; set imperfect to false")
+    # With K fixed, the priors that keep spare peaks away have no work to do.
+    model = model.replace(separation=None, cut_lines=None)
     if is_traced(data):
         _require_priors(model)
     problem, slots = Problem(spectrum, evaluated(model.completed, scales), scales), max(peaks, 1)

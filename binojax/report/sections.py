@@ -8,6 +8,7 @@ import numpy as np
 
 from binojax.deconvolution.compare import Comparison
 from binojax.deconvolution.result import PEAK_QUANTITIES, Interval, Result
+from binojax.exchange.settings import DEFAULT_MAX_SWEEPS
 from binojax.report.text import (
     chance,
     component_label,
@@ -276,6 +277,14 @@ def _goodness(result: Result) -> Section:
     return Section("Goodness of fit", notes=notes)
 
 
+def sweeps_needed(result: Result) -> int:
+    """Twice what the slowest K is forecast to need, and well above what it had."""
+    runs = (fit.diagnostics for fit in result.fits.values() if fit.faults)
+    forecasts = [2 * one["total_sweeps"] * one.get("shortfall", 1) for one in runs]
+    least = max(4 * result.settings["max_sweeps"], DEFAULT_MAX_SWEEPS)
+    return math.ceil(min(max([least, *filter(math.isfinite, forecasts)]), 1e9) / 1000) * 1000
+
+
 def cautions(result: Result) -> list[Section]:
     """The reasons to doubt the result, each with its remedy."""
     sections = []
@@ -286,14 +295,12 @@ def cautions(result: Result) -> list[Section]:
     if result.faults:
         notes = list(map(plain, result.faults))
         unsettled = sum(len(fit.faults) for fit in result.fits.values())
-        if unsettled:
-            more = 4 * result.settings["max_sweeps"]
-            notes.append(
-                f"Allow more sweeps (--max-sweeps {more}), loosen --tolerance, or narrow the"
-                " window or the priors."
-            )
+        if result.misfit == "lines":
+            notes.append("Peaks are piling up to mend the shape; allow for it with --imperfect.")
+        elif unsettled:
+            notes.append(f"Allow more sweeps: --max-sweeps {sweeps_needed(result)}.")
         if len(result.faults) > unsettled:
-            notes.append("Fit a narrower window, or try another shape, background or noise.")
+            notes.append("Fit a narrower window, or say how many peaks to try with --peaks.")
         sections.append(Section("Not converged", notes=notes, is_warning=True))
     return sections
 

@@ -138,7 +138,6 @@ def test_names_override_families_and_keep_the_priors_that_apply():
     )
     assert to_spec(override(model)) == to_spec(model)
     assert to_spec(override(model, "doniach-sunjic", "arctan", "gaussian")) == {
-        "dips": False,
         "peak": {"shape": "doniach-sunjic", "lines": 2, "fwhm": 1, "splitting": 2},
         "background": [{"kind": "constant", "level": 3}, {"kind": "arctan", "width": 5}],
         "noise": {"kind": "gaussian", "scaling": "counts", "sigma": 6},

@@ -20,7 +20,7 @@ def white(truth, sigma, seed=0, peaks=None):
 
 
 def chosen(spectrum):
-    model = choose(spectrum, bj.Model(), 8, Executor())[1]
+    model = choose(spectrum, bj.Model(), 8, Executor()).model
     return model.peak.kind, "+".join(term.label for term in model.background), model.noise.kind
 
 
@@ -59,6 +59,12 @@ def test_eight_clear_peaks():
         for peak, true in zip(result.peaks, spectrum.truth[name], strict=True):
             assert abs(peak[name].mean - true) < 4 * peak[name].sd
     assert abs(result.goodness["reduced_chi2"] - 1) < 4 * np.sqrt(2 / len(X))
+    assert min(result.fits) == 7 and not result.imperfection
+    # The lines start the ladder in place, which the bridge knows nothing of.
+    ladder = result.best.diagnostics
+    assert ladder["rungs"] <= 12
+    error = np.hypot(ladder["stepping_stone_error"], ladder["bridge_error"])
+    assert abs(ladder["stepping_stone"] - ladder["bridge"]) < 4 * error < 2
 
 
 def test_the_units_and_offset_of_x_leave_the_evidence_alone():

@@ -14,7 +14,9 @@ import pytest
 
 import binojax as bj
 from binojax.deconvolution import moves
+from binojax.deconvolution.anchors import Anchors
 from binojax.deconvolution.glide import glide
+from binojax.deconvolution.hamiltonian import Frame, hamiltonian
 from binojax.deconvolution.jumps import Atlas
 from binojax.deconvolution.problem import Problem
 from binojax.exchange.langevin import langevin, open_uniforms
@@ -46,7 +48,11 @@ def exact_sample(shape):
         np.outer([0.6, 0.3], np.ones(width)),
         np.array([0.6, 0.4]),
     )
-    posterior = dataclasses.replace(posterior, atlas=atlas, information=np.asarray(12.0))
+    # It holds some of the peaks, which the moves of one peak then pass over.
+    anchors = Anchors(np.zeros((SLOTS, width)), np.full((SLOTS, width), 0.15), np.arange(SLOTS) < 1)
+    posterior = dataclasses.replace(
+        posterior, atlas=atlas, information=np.asarray(12.0), anchors=anchors
+    )
 
     @jax.jit
     def draw(key):
@@ -77,7 +83,7 @@ def statistics(posterior, position):
             ordered[:1],
             rows.ravel(),
             gaps.ravel(),
-            jnp.stack([posterior.energy(position), log_prior]),
+            jnp.stack([posterior.likelihood.energy_at(position, posterior.used), log_prior]),
         ]
     )
 
@@ -114,10 +120,7 @@ def peak_kernel(move):
             return proposal._replace(log_factor=jnp.where(broken, 0, proposal.log_factor))
 
         singles, rows = posterior.forward.split(position)
-        peaks = posterior.forward.peaks_curve(singles, rows, posterior.used)
-        start = moves.Cached(
-            rows, peaks, posterior.likelihood.energy(singles, peaks), jnp.zeros(())
-        )
+        start = moves.Cached.at(posterior, singles, rows, 1.0)
         width = 7 + rows.shape[1]
         end = moves.repeat(maybe_broken, posterior, singles, 1.0, start, uniforms[:, :width], STEPS)
         return posterior.forward.join(singles, end.rows)
@@ -152,6 +155,21 @@ def glide_kernel(posterior, position, uniforms, broken):
     return jax.lax.scan(step, position, uniforms)[0]
 
 
+def hamiltonian_kernel(posterior, position, uniforms, broken):
+    width = len(posterior.free)
+    mode = np.concatenate([[0], np.resize([-0.8, 0, 0.8, 0], width - 1)])
+    frame = Frame.of(posterior.forward, mode, 8 * np.eye(width) + 1, np.ones(width))
+
+    def log_density(position):
+        return posterior.log_posterior(position) * jnp.where(broken, 1.3, 1), jnp.zeros(())
+
+    def step(position, uniforms):
+        setting = posterior.forward, jax.tree.map(jnp.asarray, frame), posterior.used
+        return hamiltonian(log_density, *setting, position, 1.0, -0.7, uniforms)[0], None
+
+    return jax.lax.scan(step, position, uniforms)[0]
+
+
 @pytest.mark.parametrize(
     ("shape", "kernel"),
     [
@@ -161,6 +179,7 @@ def glide_kernel(posterior, position, uniforms, broken):
         pytest.param("fixed width", peak_kernel(moves.relocate), id="relocate at fixed width"),
         pytest.param("free width", langevin_kernel, id="langevin"),
         pytest.param("free width", glide_kernel, id="glide"),
+        pytest.param("free width", hamiltonian_kernel, id="hamiltonian"),
     ],
 )
 def test_invariance(shape, kernel):

@@ -1,6 +1,7 @@
 """Fits of the paper's two cases against answers computed without this package."""
 
 import dataclasses
+import re
 
 import jax
 import numpy as np
@@ -23,8 +24,9 @@ def test_free_energies_and_posteriors(reference, case, photons):
     for peaks, fit in result.fits.items():
         expected, error = answer["free_energy"][str(peaks)]
         assert abs(fit.free_energy - expected) < 4 * np.hypot(error, fit.free_energy_error)
-        if fit.free_energy < result.best.free_energy + 12:
-            assert fit.free_energy_error < 0.2
+        assert result.probability[peaks] * fit.free_energy_error < 0.2 * max(
+            result.probability[peaks], 0.15
+        )
     ladder = result.best.diagnostics
     assert ladder["effective_size"] >= 400
     assert (
@@ -92,20 +94,22 @@ def test_a_seed_fixes_the_result_and_a_new_spectrum_compiles_nothing(reference):
     np.testing.assert_array_equal(again.best.samples["center"], first.best.samples["center"])
 
 
-def test_a_spent_budget_is_marked(reference):
+def test_a_spent_budget_is_marked_and_its_advice_works(reference):
     spectrum, model, _ = reference("observable_100")
-    result = bj.fit(spectrum, model, 3, tolerance=1e-4, max_sweeps=300)
+    result = bj.fit(spectrum, model, 1, tolerance=3e-3, max_sweeps=300)
     assert not result.converged
     assert any("error of F" in fault for fault in result.faults)
     assert result.best.diagnostics["total_sweeps"] <= 300
+    advised = int(re.search(r"--max-sweeps (\d+)", str(result.summary()))[1])
+    assert bj.fit(spectrum, model, 1, tolerance=3e-3, max_sweeps=advised).converged
 
 
-def test_a_fit_gives_up_on_work_far_beyond_its_budget(reference, monkeypatch):
-    monkeypatch.setattr("binojax.deconvolution.search._WORK_PER_SWEEP", 10)
-    spectrum, model, _ = reference("observable_100")
-    hopeless = bj.fit(spectrum, model, [2, 3], tolerance=1e-4)
-    assert not hopeless.converged and hopeless.best.diagnostics["total_sweeps"] < 800
-    assert bj.fit(spectrum, model, 2).converged
+def test_a_trailing_k_is_not_held_to_the_tolerance(reference):
+    spectrum, model, answer = reference("observable_1000")
+    result = bj.fit(spectrum, model, [2, 3], tolerance=0.01)
+    assert result.converged and result.free_energy_error[3] < 0.01
+    assert answer["free_energy"]["2"][0] > answer["free_energy"]["3"][0] + 8
+    assert result.fits[2].diagnostics["total_sweeps"] == 224
 
 
 def test_float32_agrees_with_float64_at_1e8_photons_near_7112():

@@ -64,7 +64,7 @@ def test_the_summary_gives_its_doubts(dips, peaks):
     text = str(dips.summary())
     assert "K counts components here, not lines: 4 components make up 3 bands" in text
     assert "K=3: too few round trips" in text
-    assert "--max-sweeps 6000" in text
+    assert "--max-sweeps 8000" in text
     assert "The largest K tried is the best" in text
     assert text.endswith("(NOT CONVERGED)")
     flat = str(replace(peaks, fits={0: peaks.fits[0]}).summary())
