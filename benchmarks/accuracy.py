@@ -4,9 +4,10 @@ import sys
 
 import numpy as np
 from common import ANSWERS, reference_case, reference_free_energy, rms, timed
+from scipy.special import softmax
 
 import binojax as bj
-from binojax.deconvolution.search import CONTENDER_MARGIN
+from binojax.deconvolution.thresholds import CLEAR_LOSS
 
 SEEDS = 20
 
@@ -23,7 +24,7 @@ def against_references(clock_name="CPU", **timing):
             off = fit.free_energy - expected
             scores.append(abs(off) / np.hypot(error, fit.free_energy_error))
             cells.append(f"{off:+.2f} ± {fit.free_energy_error:.2f}")
-            if fit.free_energy < result.best.free_energy + CONTENDER_MARGIN:
+            if fit.free_energy < result.best.free_energy + CLEAR_LOSS:
                 contenders.append(off)
         print(f"{name:17}{seconds:7.1f}  " + "  ".join(cells), *result.faults, flush=True)
     print(f"RMS over the K that can win {rms(contenders):.3f} nat; worst {max(scores):.1f} SE")
@@ -46,11 +47,24 @@ def across_seeds(name, peaks):
     return real < 1.5 * stated
 
 
+def probabilities_across_seeds(name="saturated_1000"):
+    """Spare peaks hold a tenth of the probability here, and a short run can miss their modes."""
+    expected = softmax([-reference_free_energy(name, peaks)[0] for peaks in range(1, 6)])
+    results = [bj.fit(*reference_case(name), range(1, 6), seed=seed) for seed in range(SEEDS)]
+    converged = [list(one.probability.values()) for one in results if one.converged]
+    worst = np.abs(converged - expected).max()
+    print(
+        f"{name}, K = 1..5: {len(converged)} of {SEEDS} converge; P(K) is at most {worst:.3f} off"
+    )
+    return worst < 0.05
+
+
 if __name__ == "__main__":
     bj.enable_cache()
     checks = (
         against_references(),
         across_seeds("observable_1000", 3),
         across_seeds("saturated_1000", 4),
+        probabilities_across_seeds(),
     )
     sys.exit(0 if all(checks) else 1)
