@@ -39,8 +39,8 @@ class Frame(NamedTuple):
         # The prior's share of the curvature keeps it above this, but for rounding.
         stiffness = np.maximum(stiffness, 1e-3)
         axes = start_sd[:, None] * turn
-        sd = np.sqrt(np.sum(axes**2 / stiffness, axis=1))
-        fields: Any = axes, stiffness, *(forward.split(one)[1] for one in (np.asarray(mode), sd))
+        sd: Any = np.sqrt(np.sum(axes**2 / stiffness, axis=1))
+        fields: Any = axes, stiffness, *(forward.split(one)[1] for one in (mode, sd))
         return cls(*fields)
 
     def seats(self, rows: Array, used: Array) -> Bool[Array, "sites peaks"]:

@@ -115,7 +115,13 @@ def allowance(bench: Bench, trial: Trial, size: float) -> np.ndarray:
     quarter of a width, so the points within that count as one.
     """
     x = bench.spectrum.x - (bench.scales.low + bench.scales.high) / 2
-    height, center, fwhm = (trial.lines[key][:, None] for key in ("height", "center", "fwhm"))
+    lines = trial.lines
+    if "arctan.center" in trial.single and not bench.model.background:
+        # A real edge is no arctangent either, and their tails differ over several widths.
+        step = {key: trial.single[f"arctan.{key}"] for key in ("height", "center", "width")}
+        sizes = {"height": 2 * step["height"], "fwhm": 2 * step["width"]}
+        lines = trial.adding(center=step["center"], **sizes).lines
+    height, center, fwhm = (lines[key][:, None] for key in ("height", "center", "fwhm"))
     nearness = np.abs(height) / (1 + ((x - center) / (ERROR_REACH * fwhm)) ** 2)
     # A multiplet's further lines and the named components show only in the signal.
     local = np.maximum(nearness.sum(0), np.abs(trial.signal))
@@ -181,7 +187,7 @@ def _splines(bench: Bench, trial: Trial) -> list[Spline]:
     """From stiff to supple."""
     scales, spacing = bench.scales, KNOT_SPACING * typical_width(trial, bench.scales)
     knots = int(
-        np.clip(1 + scales.span / spacing, 3, min(MAX_KNOTS, max(len(bench.spectrum) // 6, 3)))
+        np.clip(1 + scales.span / spacing, 2, min(MAX_KNOTS, max(len(bench.spectrum) // 6, 3)))
     )
     return [
         Spline(knots, **Spline(knots).wave_priors(one * scales.amplitude)) for one in _ROUGHNESSES

@@ -63,7 +63,7 @@ def anchored(posterior: Posterior, found: pilot.Pilot, anchors: Anchors) -> Post
     frame = Frame.of(forward, found.members[0], found.curvature, start_sd)
     # No second peak belongs where an anchored one is.
     patches = found.atlas.weight[1:] * np.where(anchors.held, 0.1, 1)
-    patches *= found.atlas.weight[1:].sum() / max(patches.sum(), 1e-30)
+    patches *= found.atlas.weight[1:].sum() / (patches.sum() + 1e-30)
     weight: Any = np.concatenate([found.atlas.weight[:1], patches])
     atlas = found.atlas._replace(weight=weight)
     return dataclasses.replace(posterior, atlas=atlas, anchors=anchors, frame=frame)
