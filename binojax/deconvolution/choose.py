@@ -14,6 +14,7 @@ from binojax.deconvolution.lines import (
     first_look,
     is_open,
     on_best_baseline,
+    step_of,
     tolerant_lines,
 )
 from binojax.deconvolution.screen import Trial
@@ -28,7 +29,7 @@ from binojax.deconvolution.thresholds import (
 )
 from binojax.errors import InputError
 from binojax.execution import Executor
-from binojax.model.backgrounds import Arctan, Spline
+from binojax.model.backgrounds import Spline
 from binojax.model.counting import BetaBinomial, Binomial, NegativeBinomial, Poisson
 from binojax.model.model import Model
 from binojax.model.noise import CorrelatedNoise, GaussianNoise, Noise
@@ -203,11 +204,12 @@ def _as_imperfect(found: Found, user: Model, size: float, exact: dict[str, Any])
         reasons["shape"] = "flexible: no exact shape fits these lines as well"
     if not user.background:
         reasons["background"] = f"{setup.background.name}: as stiff as the data allow"
-        if "arctan.center" in trial.single:
+        if step := step_of(trial):
             # Left free beside a spline and a flexible shape, a step trades places with the lines.
-            center = (bench.scales.low + bench.scales.high) / 2 + trial.single["arctan.center"]
-            step = Arctan(center=float(center), width=float(trial.single["arctan.width"]))
-            model = model.replace(background=(*bench.background(setup)[:-1], step))
+            *smooth, edge = bench.background(setup)
+            center = (bench.scales.low + bench.scales.high) / 2 + step["center"]
+            edge = edge.with_settings({"center": center, "width": step["width"]})
+            model = model.replace(background=(*smooth, edge))
     if errors := setup.errors:
         sigma = np.median(errors.sd / GaussianNoise(errors.scaling).errors(bench.spectrum))
         model = model.replace(noise=GaussianNoise(errors.scaling, sigma=float(sigma)))
@@ -224,6 +226,8 @@ def _may_be_exact(contest: Contest, lines: int) -> bool:
     """An exact model must fit to the noise, with components that stand apart. The more its shape
     can bend, the further they must, since side by side such components can make up any line."""
     exact, rank = contest.trial, contest.setup.shape.rank
+    # A step bends as readily as the richest shape.
+    rank = -1 if step_of(exact) else rank
     least = (EXACT_SEPARATION, SEPARATION, np.inf)[rank if exact.peaks > lines else 0]
     return not contest.misfits and exact.distances().min(initial=np.inf) >= least
 

@@ -37,6 +37,7 @@ SHAPE_FAMILIES = (
     Family("split", 2, {}),
 )
 AS_NAMED = Family("", 0, {})
+STEPS, STEP_KEYS = ("arctan", "erf"), ("height", "center", "width")
 _POWERS = ("polynomial.level", *(f"polynomial.c{order}" for order in range(1, 5)))
 _PARTS = {
     "constant": _POWERS[:1],
@@ -45,9 +46,8 @@ _PARTS = {
     "spline": _POWERS,
     "exponential": ("exponential.amplitude", "exponential.rate"),
     "shirley": ("shirley.strength",),
-    "arctan": ("arctan.height", "arctan.center", "arctan.width"),
+    **{step: tuple(f"{step}.{key}" for key in STEP_KEYS) for step in STEPS},
 }
-_CURVED = tuple(BACKGROUNDS[name]() for name in ("exponential", "shirley", "arctan"))
 
 
 def background_family(name: str) -> Family:
@@ -155,18 +155,21 @@ class Bench:
             model = model.replace(noise=noise)
             held |= {"noise.sigma": 1.0} if errors.is_known else {}
         integrates, terms = self.integrates(errors), self.background(setup)
+        # An error function is a program of its own, which only a spectrum with an edge needs.
+        step = STEPS[setup.background.name.endswith("erf")]
         if not self.model.background:
             linear: Background = Polynomial(4)
             if isinstance(terms[0], Spline):
                 linear = terms[0]
             elif integrates:
                 linear = Polynomial(4, **{k.split(".")[1]: 0.0 for k in _POWERS if k in held})
-            terms = self._above_zero((linear, *_CURVED))
+            curved = (BACKGROUNDS[name]() for name in ("exponential", "shirley", step))
+            terms = self._above_zero((linear, *curved))
         model = model.replace(background=terms).completed(self.scales)
         integrated = integrable(spectrum, model, Series)
         weight = np.ones(len(spectrum)) if setup.weight is None else setup.weight
         # Most setups differ only in their data, and a forward model is slow to make.
-        key = setup.peak, errors and errors.correlation, bool(integrated) or setup.spline
+        key = setup.peak, step, errors and errors.correlation, bool(integrated) or setup.spline
         if key not in self._forwards:
             size = screen.padded_size(len(spectrum))
             self._forwards[key] = Forward.of(sampled_part(model, integrated), spectrum.x, size)

@@ -14,6 +14,8 @@ import numpy as np
 from binojax.deconvolution import scatter
 from binojax.deconvolution.families import (
     AS_NAMED,
+    STEP_KEYS,
+    STEPS,
     Bench,
     Errors,
     Setup,
@@ -108,6 +110,12 @@ def bounded(bench: Bench, shape: Shape, trial: Trial, is_final: bool = False) ->
     return shape
 
 
+def step_of(trial: Trial) -> dict[str, float]:
+    """The parameters of the background's step, if it has one."""
+    names = ((key, f"{step}.{key}") for step in STEPS for key in STEP_KEYS)
+    return {key: float(trial.single[name]) for key, name in names if name in trial.single}
+
+
 def allowance(bench: Bench, trial: Trial, size: float) -> np.ndarray:
     """The variance that an error of `size` in the lines' shape adds to each point.
 
@@ -116,9 +124,8 @@ def allowance(bench: Bench, trial: Trial, size: float) -> np.ndarray:
     """
     x = bench.spectrum.x - (bench.scales.low + bench.scales.high) / 2
     lines = trial.lines
-    if "arctan.center" in trial.single and not bench.model.background:
-        # A real edge is no arctangent either, and their tails differ over several widths.
-        step = {key: trial.single[f"arctan.{key}"] for key in ("height", "center", "width")}
+    if not bench.model.background and (step := step_of(trial)):
+        # A real edge has no textbook shape either, and its tails reach over several widths.
         sizes = {"height": 2 * step["height"], "fwhm": 2 * step["width"]}
         lines = trial.adding(center=step["center"], **sizes).lines
     height, center, fwhm = (lines[key][:, None] for key in ("height", "center", "fwhm"))
@@ -138,11 +145,25 @@ def points_across(bench: Bench, trial: Trial) -> int:
 
 def _starts(trial: Trial, bench: Bench, background: str) -> list[Trial]:
     """Starts for a background. An edge has a mode at each end and at each step within."""
-    if "arctan" not in background or "arctan.center" in trial.single:
+    kind = background.rpartition("+")[2]
+    if kind not in STEPS:
         return [trial]
-    span = bench.scales.span
-    edges = ({"arctan.center": edge * span / 2, "arctan.width": span / 6} for edge in _EDGES)
-    return [trial._replace(single=trial.single | edge) for edge in edges]
+    span, known = bench.scales.span, step_of(trial)
+    guesses = [{"center": edge * span / 2, "width": span / 6} for edge in _EDGES]
+    return [
+        trial._replace(single=trial.single | {f"{kind}.{key}": one for key, one in step.items()})
+        for step in ([known] if known else guesses)
+    ]
+
+
+def _with_erf(bench: Bench, setup: Setup, trial: Trial) -> tuple[Setup, Trial]:
+    """In place of an arctan step, if that is better."""
+    name = setup.background.name.replace("arctan", "erf")
+    if name == setup.background.name:
+        return setup, trial
+    other = setup._replace(background=background_family(name))
+    found = best_of(bench, other, trial)
+    return (other, found) if found.free_energy < trial.free_energy else (setup, trial)
 
 
 def best_of(bench: Bench, setup: Setup, start: Trial) -> Trial:
@@ -180,7 +201,24 @@ def first_look(bench: Bench, errors: Errors | None) -> Found:
     if bench.model.dips is None:
         down = look(True)
         found = down if down.trial.free_energy < found.trial.free_energy - CLEAR_WIN else found
-    return found._replace(trial=found.bench.screen(setup).grown(found.trial))
+    found = found._replace(trial=found.bench.screen(setup).grown(found.trial))
+    return found if bench.model.background or found.trial.peaks < 2 else _on_an_edge(found)
+
+
+def _on_an_edge(found: Found) -> Found:
+    """The same with a step, if that takes the place of some lines and fits better."""
+    bench, plain = found.bench, found.trial
+    setup = found.setup._replace(background=background_family("polynomial2+arctan"))
+    trial = best_of(bench, setup, NOTHING)
+    bare = bench.screen(found.setup).settled(NOTHING).free_energy
+    # An edge that could pass for the main lines explains most of what they do.
+    if not bare - trial.free_energy > (bare - plain.free_energy) / 2:
+        return found
+    setup, trial = _with_erf(bench, setup, trial)
+    trial = bench.screen(setup).grown(trial, plain.peaks - 1)
+    return (
+        Found(bench, setup, trial) if trial.free_energy < plain.free_energy - CLEAR_WIN else found
+    )
 
 
 def _splines(bench: Bench, trial: Trial) -> list[Spline]:
@@ -220,7 +258,9 @@ def _best_baseline(bench: Bench, setup: Setup, trial: Trial) -> tuple[Setup, Tri
     index, plain = best(smooth, trial)
     winner = smooth[index], plain
     # Shirley's step is that of scattered electrons, so an absorbance has none.
-    steps = ("shirley", "arctan")[bench.spectrum.quantity != "signal" :]
+    steps: tuple[str, ...] = ("shirley", "arctan")[bench.spectrum.quantity != "signal" :]
+    if setup.background.name.endswith("erf"):
+        steps = ("erf",)
     for step in () if named else steps:
         stepped = [
             one._replace(background=background_family(f"{one.background.name}+{step}"))
@@ -229,7 +269,7 @@ def _best_baseline(bench: Bench, setup: Setup, trial: Trial) -> tuple[Setup, Tri
         place, found = best(stepped, trial)
         if found.free_energy < min(plain.free_energy - CLEAR_WIN, winner[1].free_energy):
             winner = stepped[place], found
-    return winner
+    return _with_erf(bench, *winner)
 
 
 def on_best_baseline(found: Found) -> Found:

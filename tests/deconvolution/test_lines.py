@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import binojax as bj
 from binojax.deconvolution.choose import choose
@@ -94,6 +94,16 @@ def test_a_hump_is_baseline_and_a_broad_band_is_a_line():
     assert len(found(noisy(lines + gaussian(45, 60, 1.5), 0.005))[1]) == 2
     _, centers = found(noisy(lines + gaussian(48, 16, 0.5) + X / 300, 0.005))
     np.testing.assert_allclose(centers, [25, 48, 70], atol=0.5)
+
+
+def test_a_band_over_half_the_window_is_a_line():
+    assert found(noisy(gaussian(50, 55), 0.005))[1] == pytest.approx([50], abs=0.5)
+
+
+@pytest.mark.parametrize("edge", [np.tanh, special.erf, np.arctan])
+def test_an_edge_is_no_line(edge):
+    _, centers = found(noisy(gaussian(35, 5, 0.4) + edge((X - 62) / 4), 0.004))
+    assert centers == pytest.approx([35], abs=0.5)
 
 
 @pytest.mark.parametrize("named", [{}, {"peak": "gaussian", "background": "constant"}])
