@@ -48,7 +48,7 @@ def across_seeds(name, peaks):
 
 
 def probabilities_across_seeds(name="saturated_1000"):
-    """Spare peaks hold a tenth of the probability here, and a short run can miss their modes."""
+    """A short run can miss the modes of spare peaks here."""
     expected = softmax([-reference_free_energy(name, peaks)[0] for peaks in range(1, 6)])
     results = [bj.fit(*reference_case(name), range(1, 6), seed=seed) for seed in range(SEEDS)]
     converged = [list(one.probability.values()) for one in results if one.converged]
