@@ -1,11 +1,15 @@
 """What is settled about the model without any fit."""
 
+import types
+
 import numpy as np
+import numpyro.distributions as dist
 import pytest
 
 import binojax as bj
 from binojax.deconvolution import scatter
 from binojax.deconvolution.choose import settled
+from binojax.deconvolution.pressed import pressed_parameters
 from binojax.model.scales import Scales
 
 X = np.linspace(0, 10, 300)
@@ -45,3 +49,11 @@ def test_count_noise_is_refused_where_it_would_ignore_part_of_the_data():
         settled(clipped, bj.Model(noise="poisson"))
     with pytest.raises(bj.InputError, match="choose binomial"):
         settled(bj.Spectrum(X, incident=10, absorbed=np.ones(300)), bj.Model(noise="poisson"))
+
+
+@pytest.mark.parametrize(("high", "remarks"), [(1.0, 0), (0.7, 1)])
+def test_only_a_bound_that_could_be_widened_is_reported(high, remarks):
+    peak = bj.PseudoVoigt(eta=dist.Uniform(0.0, high))
+    eta = high - np.abs(np.random.default_rng(0).normal(0, 0.02, (4, 100, 1)))
+    fit = types.SimpleNamespace(samples={"eta": eta})
+    assert len(pressed_parameters(bj.Model(peak, "constant", "poisson"), fit)) == remarks
