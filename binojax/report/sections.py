@@ -8,6 +8,7 @@ import numpy as np
 
 from binojax.deconvolution.compare import Comparison
 from binojax.deconvolution.result import PEAK_QUANTITIES, Interval, Result
+from binojax.deconvolution.thresholds import CLEAR_WIN
 from binojax.exchange.settings import DEFAULT_MAX_SWEEPS
 from binojax.report.text import (
     chance,
@@ -22,7 +23,6 @@ from binojax.report.text import (
 )
 
 _TWO_LINES = "mean ± sd, and below it the central 95%"
-_CLEAR_WIN = 3.0
 _MISFITS = {
     "lines": "THE SHAPE MISFITS (use --imperfect); taken as exact, ",
     "noise": "THE MODEL MISFITS (see its chi-square); as it stands, ",
@@ -343,8 +343,8 @@ def ranking(comparison: Comparison) -> Section:
         for one in comparison.ranking
     ]
     notes = ["F sums each model's evidence over its K."]
-    if second.free_energy - first.free_energy < _CLEAR_WIN:
-        notes.append(f"No model wins clearly, by {_CLEAR_WIN:g} nats or more.")
+    if second.free_energy - first.free_energy < CLEAR_WIN:
+        notes.append(f"No model wins clearly, by {CLEAR_WIN:g} nats or more.")
     if comparison.converted:
         names = plain("; ".join(comparison.converted))
         notes.append(f"F is converted from a density in y to a probability of counts for: {names}.")
