@@ -15,12 +15,14 @@ from jaxtyping import Array
 
 from binojax.deconvolution import jumps
 from binojax.deconvolution.jumps import pick, put, select
+from binojax.exchange.target import Effort
 from binojax.model.parameter import Parameter
 
 if TYPE_CHECKING:
     from binojax.deconvolution.posterior import Posterior
 
 _OFFERS_PER_PEAK = (3, 0.3, 0.5)  # walks, redraws and relocations in a sweep
+_LOCKSTEP_PEAKS = 3  # the K whose counts all runs take, where they must agree
 
 
 class Proposal(NamedTuple):
@@ -118,7 +120,7 @@ def repeat(
     beta: Array,
     start: Cached,
     uniforms: Array,
-    count: Array,
+    count: Array | int,
 ) -> Cached:
     """Offer `move` `count` times, each with its own row of `uniforms`."""
     forward = posterior.forward
@@ -164,7 +166,7 @@ def sweep(
     position: Array,
     beta: Array,
     log_step: Array,
-    thorough: Array,
+    effort: Effort,
 ) -> tuple[Array, Array, Array]:
     """Walks, redraws and, if `thorough`, relocations: so many of each for every peak.
 
@@ -176,13 +178,15 @@ def sweep(
     schedule: list[tuple[Move, Array]] = [
         (walk(log_step, beta), posterior.loose),
         (redraw, posterior.peaks * (posterior.loose > 0)),
-        (relocate, posterior.peaks * thorough),
+        (relocate, posterior.peaks * effort.thorough),
     ]
     for (move, peaks), per_peak, shape in zip(
         schedule, _OFFERS_PER_PEAK, _shapes(posterior), strict=True
     ):
         numbers, uniforms = jnp.split(uniforms, [math.prod(shape)])
-        count = jnp.ceil(per_peak * peaks).astype(jnp.int32)
+        count: Array | int = jnp.ceil(per_peak * peaks).astype(jnp.int32)
+        if effort.lockstep:
+            count = math.ceil(per_peak * min(posterior.slots, _LOCKSTEP_PEAKS))
         state = repeat(move, posterior, singles, beta, state, numbers.reshape(shape), count)
         accepted.append(state.taken / count)
     return forward.join(singles, state.rows), state.energy, accepted[0]

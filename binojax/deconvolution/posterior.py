@@ -22,7 +22,7 @@ from binojax.model.forward import Forward
 from binojax.model.parameter import Parameter
 
 _STRAIGHT_STEPS = 2
-_COLD_GLIDES = 4
+_COLD_GLIDES, _LOCKSTEP_GLIDES = 4, 2
 
 
 class NoiseStart(NamedTuple):
@@ -188,13 +188,11 @@ class Posterior(Target):
         uniforms = open_uniforms(key, (split + (_COLD_GLIDES + 1) * (len(position) + 2),))
         for_steps = uniforms[split:].reshape(_COLD_GLIDES + 1, -1)
         position, energy, walked = moves.sweep(
-            self, uniforms[:split], position, beta, tuning[0], effort.thorough
+            self, uniforms[:split], position, beta, tuning[0], effort
         )
         energy += self._exchanges(position)[1]
-        thorough, leapt = (
-            effort.thorough | (self.peaks == 0),
-            [],
-        )  # without peaks, nothing has moved
+        # Without peaks, nothing has moved yet.
+        thorough, leapt = effort.lockstep or effort.thorough | (self.peaks == 0), []
         if self.frame:
             position, energy, acceptance = jax.lax.cond(
                 thorough,
@@ -227,7 +225,8 @@ class Posterior(Target):
 
         unused = LocalGaussian(position, jnp.zeros((len(position),) * 2))
         sweep = Sweep(position, energy, jnp.zeros(()), unused)
-        count = thorough * jnp.where(effort.hard & effort.cold, _COLD_GLIDES, 1)
+        glides = _LOCKSTEP_GLIDES if effort.lockstep else jnp.where(effort.cold, _COLD_GLIDES, 1)
+        count = thorough * (glides if effort.hard else 1)
         sweep = jax.lax.fori_loop(0, count, step_curved if effort.hard else step_straight, sweep)
         return sweep._replace(news=jnp.stack([walked, sweep.news / count, *leapt]))
 

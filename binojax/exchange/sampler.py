@@ -41,6 +41,10 @@ class Width:
     tile: int
     hard: bool = False
 
+    @property
+    def lockstep(self) -> bool:
+        return self.tile == self.capacity
+
     @classmethod
     def for_device(cls, cpu: bool, dimension: int, points: int = 1) -> "Width":
         """A CPU visits only the rungs in use, a few at a time so that they stay in its cache.
@@ -123,8 +127,10 @@ def _explore(
             lax.dynamic_slice_in_dim(whole, start, width.tile)
             for whole in (keys, state.ladder.beta, replicas.position, replicas.tuning)
         )
-        is_cold = width.tile == width.capacity or start + RUNG_MULTIPLE >= rungs
+        is_cold = start + RUNG_MULTIPLE >= rungs
         effort = Effort(is_cold | (sweep % (2 if width.hard else 4) == 0), width.hard, is_cold)
+        if width.lockstep:
+            effort = Effort(True, width.hard, True, lockstep=True)
         flat = jax.vmap(functools.partial(target.explore, effort=effort))(
             tile_keys.reshape(-1),
             position.reshape(-1, position.shape[-1]),

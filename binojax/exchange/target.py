@@ -20,11 +20,13 @@ class LocalGaussian(NamedTuple):
 
 class Effort(NamedTuple):
     """Costly moves belong in `thorough` sweeps: all those of the `cold` rungs, and a few of the
-    others'. A `hard` run has shown that it needs the strongest moves there are."""
+    others'. A `hard` run has shown that it needs the strongest moves there are. In `lockstep`,
+    every sweep is thorough and no loop's length may depend on a traced value."""
 
-    thorough: Array
+    thorough: Array | bool
     hard: bool
     cold: Array | bool
+    lockstep: bool = False
 
 
 class Sweep(NamedTuple):
