@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 import binojax as bj
-from binojax.compilation import compiled
-from binojax.execution import Executor
+from binojax.backend.compilation import compiled
+from binojax.backend.executor import Executor
 
 REFERENCE = Path(__file__).parents[1] / "tests" / "data" / "binomial"
 ANSWERS = {

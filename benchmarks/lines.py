@@ -13,7 +13,7 @@ import numpy as np
 from common import timed
 
 import binojax as bj
-from binojax.execution import Executor
+from binojax.backend.executor import Executor
 
 
 def complaints(case, result):

@@ -18,7 +18,7 @@ from jax import lax
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array
 
-from binojax.compilation import on_cpu
+from binojax.backend.compilation import on_cpu
 
 _OPERATIONS_IN_PLACE = 100_000  # half of jaxlib's threshold
 

@@ -16,8 +16,8 @@ from binojax.io.atomic import prepare_folder
 from binojax.report import names
 
 if TYPE_CHECKING:
-    from binojax.deconvolution.compare import Comparison
-    from binojax.deconvolution.result import Result
+    from binojax.deconvolution.selection.compare import Comparison
+    from binojax.deconvolution.summary.result import Result
     from binojax.model.model import Model
     from binojax.report.summary import Summary
 

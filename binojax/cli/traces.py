@@ -20,21 +20,21 @@ import jax
 from jax import export
 
 from binojax.backend.cache import cache_entries
+from binojax.backend.compilation import needs_narrow_vectors, on_cpu
 from binojax.backend.entries import Entries
+from binojax.backend.executor import Executor
 from binojax.cli import STARTED
-from binojax.compilation import needs_narrow_vectors, on_cpu
 from binojax.deconvolution.anchors import Anchors
-from binojax.deconvolution.jumps import Atlas
+from binojax.deconvolution.moves.jumps import Atlas
 from binojax.deconvolution.pilot import Pilot
 from binojax.deconvolution.posterior import NoiseStart
-from binojax.deconvolution.result import Curves
+from binojax.deconvolution.summary.result import Curves
 from binojax.exchange.estimate import Estimate
 from binojax.exchange.ladder import Ladder
 from binojax.exchange.reference import Reference
 from binojax.exchange.sampler import Replicas, State, Width
 from binojax.exchange.tally import ColdRecord, Tally
 from binojax.exchange.target import LocalGaussian
-from binojax.execution import Executor
 
 _TRACED_LIBRARIES = ("jax", "jaxlib", "numpy", "numpyro", "equinox", "optax", "flatbuffers")
 

@@ -14,7 +14,7 @@ import numpy as np
 from jax.scipy.special import gammaln, logsumexp
 from jaxtyping import Array, Bool, Float
 
-from binojax.deconvolution.jumps import PRIOR_SPREAD
+from binojax.deconvolution.moves.jumps import PRIOR_SPREAD
 from binojax.deconvolution.thresholds import ANCHOR_CLEARANCE, ANCHOR_SHARPNESS
 
 _WITHIN = 5.0  # standard deviations

@@ -7,16 +7,16 @@ from typing import Any
 import jax
 import numpy as np
 
+from binojax.backend.executor import Executor
 from binojax.deconvolution.baseline import integrable
-from binojax.deconvolution.choose import Choice, choose
-from binojax.deconvolution.pressed import pressed_parameters
 from binojax.deconvolution.problem import MAX_PEAKS, Problem, needs_float64
-from binojax.deconvolution.result import Result
-from binojax.deconvolution.search import Search
-from binojax.deconvolution.summarise import summarise
+from binojax.deconvolution.selection.choose import Choice, choose
+from binojax.deconvolution.selection.search import Search
+from binojax.deconvolution.summary.pressed import pressed_parameters
+from binojax.deconvolution.summary.result import Result
+from binojax.deconvolution.summary.summarise import summarise
 from binojax.errors import InputError
 from binojax.exchange.settings import DEFAULT_MAX_SWEEPS, PRECISIONS, check_budget, is_whole
-from binojax.execution import Executor
 from binojax.model.backgrounds import Spline
 from binojax.model.model import Model
 from binojax.model.scales import Scales

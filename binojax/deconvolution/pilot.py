@@ -14,9 +14,9 @@ from jax.scipy.special import logit
 from jaxtyping import Array, PRNGKeyArray
 
 from binojax.backend.linear_algebra import whiten
-from binojax.deconvolution import jumps
 from binojax.deconvolution.anchors import Anchors
-from binojax.deconvolution.jumps import PRIOR_SPREAD, Atlas
+from binojax.deconvolution.moves import jumps
+from binojax.deconvolution.moves.jumps import PRIOR_SPREAD, Atlas
 from binojax.deconvolution.posterior import NoiseStart, Posterior
 from binojax.exchange.langevin import Geometry, log_determinant, open_uniforms
 from binojax.model.parameter import Parameter

@@ -9,12 +9,12 @@ import numpy as np
 from jax.scipy.special import gammaln
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
-from binojax.deconvolution import moves
 from binojax.deconvolution.anchors import Anchors
-from binojax.deconvolution.glide import Surface, glide
-from binojax.deconvolution.hamiltonian import Frame, hamiltonian
-from binojax.deconvolution.jumps import Atlas
 from binojax.deconvolution.likelihood import Likelihood
+from binojax.deconvolution.moves import peaks as moves
+from binojax.deconvolution.moves.glide import Surface, glide
+from binojax.deconvolution.moves.hamiltonian import Frame, hamiltonian
+from binojax.deconvolution.moves.jumps import Atlas
 from binojax.deconvolution.spacing import Spacing
 from binojax.exchange.langevin import adapt_step, langevin, open_uniforms
 from binojax.exchange.target import Effort, LocalGaussian, Position, Scalar, Sweep, Target

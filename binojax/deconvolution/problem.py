@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from binojax.compilation import on_cpu
+from binojax.backend.compilation import on_cpu
 from binojax.deconvolution import pilot
 from binojax.deconvolution.anchors import Anchors
 from binojax.deconvolution.baseline import MOST_MODES, Baseline
-from binojax.deconvolution.hamiltonian import Frame
-from binojax.deconvolution.jumps import PRIOR_SPREAD, Atlas
 from binojax.deconvolution.likelihood import Likelihood
+from binojax.deconvolution.moves.hamiltonian import Frame
+from binojax.deconvolution.moves.jumps import PRIOR_SPREAD, Atlas
 from binojax.deconvolution.posterior import NoiseStart, Posterior
 from binojax.deconvolution.spacing import Spacing, typical
 from binojax.errors import InputError

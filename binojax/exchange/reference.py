@@ -14,8 +14,8 @@ from jax import lax
 from jax.scipy.special import gammaln, logsumexp, ndtri
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from binojax.backend.compilation import points_at_once
 from binojax.backend.linear_algebra import whiten
-from binojax.compilation import points_at_once
 from binojax.exchange.langevin import open_uniforms
 from binojax.exchange.target import LocalGaussian, Position, Target, choose
 

@@ -11,7 +11,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, PRNGKeyArray
 
-from binojax.compilation import on_cpu
+from binojax.backend.compilation import on_cpu
+from binojax.backend.executor import Executor
 from binojax.errors import InputError
 from binojax.exchange.estimate import Estimate
 from binojax.exchange.generic import GenericTarget
@@ -20,7 +21,6 @@ from binojax.exchange.run import Run
 from binojax.exchange.sampler import State, Width, init
 from binojax.exchange.settings import DEFAULT_MAX_SWEEPS, check_budget, is_whole
 from binojax.exchange.status import Status, status_of
-from binojax.execution import Executor
 from binojax.tracing import is_traced
 
 _PRIOR_DRAWS = 8192

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 import xarray as xr
 
-from binojax.deconvolution.result import Curves, Fit, Result
+from binojax.deconvolution.summary.result import Curves, Fit, Result
 from binojax.errors import InputError
 from binojax.io.atomic import atomic_path
 from binojax.model.spectrum import Spectrum

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from binojax.deconvolution.compare import Comparison, Ranked
-from binojax.deconvolution.result import PEAK_QUANTITIES, Interval, Result
+from binojax.deconvolution.selection.compare import Comparison, Ranked
+from binojax.deconvolution.summary.result import PEAK_QUANTITIES, Interval, Result
 from binojax.io.csv_writer import write_csv
 from binojax.report.text import line_labels
 

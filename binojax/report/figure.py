@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from binojax.deconvolution.result import Fit, Result
+from binojax.deconvolution.summary.result import Fit, Result
 from binojax.report.canvas import ANSWER, CONTEXT, LITERAL, Canvas, colour, short
 from binojax.report.sections import headline, is_doubtful
 from binojax.report.text import chance

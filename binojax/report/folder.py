@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from binojax.deconvolution.result import Result
+from binojax.deconvolution.summary.result import Result
 from binojax.io.atomic import atomic_set
 from binojax.io.csv_writer import write_spectrum
 from binojax.io.model_file import model_text

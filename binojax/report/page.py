@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 import jinja2
 
-from binojax.deconvolution.result import Result
+from binojax.deconvolution.summary.result import Result
 from binojax.io.model_file import model_text
 from binojax.report import sections
 from binojax.report.sections import Section

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from binojax.deconvolution.result import PEAK_QUANTITIES, Interval, Result
+from binojax.deconvolution.summary.result import PEAK_QUANTITIES, Interval, Result
 from binojax.report.canvas import ANSWER, CONTEXT, LITERAL, Canvas, colour, short
 from binojax.report.text import component_label, is_fixed, is_shown
 

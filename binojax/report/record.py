@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from binojax.deconvolution.compare import Comparison
-from binojax.deconvolution.result import Result
+from binojax.deconvolution.selection.compare import Comparison
+from binojax.deconvolution.summary.result import Result
 
 
 def strict(value: Any) -> Any:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from binojax.deconvolution.compare import Comparison
-from binojax.deconvolution.result import PEAK_QUANTITIES, Interval, Result
+from binojax.deconvolution.selection.compare import Comparison
+from binojax.deconvolution.summary.result import PEAK_QUANTITIES, Interval, Result
 from binojax.deconvolution.thresholds import CLEAR_WIN
 from binojax.exchange.settings import DEFAULT_MAX_SWEEPS
 from binojax.report.text import (

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from binojax.deconvolution.result import PEAK_QUANTITIES, Interval
+from binojax.deconvolution.summary.result import PEAK_QUANTITIES, Interval
 from binojax.report.sections import Section
 from binojax.report.summary import Summary
 from binojax.report.text import chance, plain, rounded

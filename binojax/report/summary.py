@@ -12,8 +12,8 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from binojax.deconvolution.compare import Comparison
-from binojax.deconvolution.result import Result
+from binojax.deconvolution.selection.compare import Comparison
+from binojax.deconvolution.summary.result import Result
 from binojax.report import sections
 from binojax.report.sections import Section
 

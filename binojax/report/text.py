@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from binojax.deconvolution.areas import Line
-from binojax.deconvolution.result import Interval, Result
+from binojax.deconvolution.summary.areas import Line
+from binojax.deconvolution.summary.result import Interval, Result
 from binojax.model.window import WINDOW_NAMES
 
 # A spread this far below the value is rounding: the parameter was fixed.

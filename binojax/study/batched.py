@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from binojax.compilation import compiled
+from binojax.backend.compilation import compiled
 
 _ROWS = PartitionSpec("rows")
 _GROWTH = 4

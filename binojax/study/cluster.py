@@ -9,8 +9,8 @@ from typing import Any
 import jax
 
 from binojax.backend.cache import enable_cache
+from binojax.backend.executor import Item
 from binojax.errors import InputError
-from binojax.execution import Item
 from binojax.study.executors import SharedExecutor, executor_for
 from binojax.study.pool import Finished, Task, in_window
 

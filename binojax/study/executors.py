@@ -10,8 +10,8 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from binojax.compilation import on_cpu
-from binojax.execution import Executor, Item, usable_cores
+from binojax.backend.compilation import on_cpu
+from binojax.backend.executor import Executor, Item, usable_cores
 from binojax.study.batched import Batched
 
 _JOBS_PER_DEVICE, _MOST_JOBS = 256, 1024

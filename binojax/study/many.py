@@ -6,11 +6,11 @@ from contextlib import closing
 from operator import length_hint
 from typing import Any, NamedTuple
 
+from binojax.backend.executor import Executor
 from binojax.deconvolution.fit import check_settings, fit
-from binojax.deconvolution.result import Result
+from binojax.deconvolution.summary.result import Result
 from binojax.errors import InputError
 from binojax.exchange.settings import DEFAULT_MAX_SWEEPS
-from binojax.execution import Executor
 from binojax.io.spectra import read
 from binojax.model.model import Model
 from binojax.model.spectrum import Spectrum

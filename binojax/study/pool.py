@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from binojax.execution import Executor, Item, in_callers_settings
+from binojax.backend.executor import Executor, Item, in_callers_settings
 from binojax.study.executors import SharedExecutor, executor_for
 
 Task = Callable[[Item, Executor], Any]

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from binojax.backend.executor import Executor
 from binojax.deconvolution.fit import fit
-from binojax.deconvolution.identity import labelled_like
-from binojax.deconvolution.result import Fit, Interval, Result
+from binojax.deconvolution.summary.identity import labelled_like
+from binojax.deconvolution.summary.result import Fit, Interval, Result
 from binojax.errors import InputError
-from binojax.execution import Executor
 from binojax.model.model import Model
 from binojax.model.simulate import Simulated, simulate
 from binojax.model.spec import from_spec

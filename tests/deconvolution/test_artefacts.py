@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import binojax as bj
-from binojax.deconvolution import artefacts
+from binojax.deconvolution.selection import artefacts
 from binojax.model.noise import gaps
 
 X = np.arange(300.0)

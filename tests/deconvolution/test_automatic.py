@@ -5,8 +5,8 @@ import pytest
 from scipy import special, stats
 
 import binojax as bj
-from binojax.deconvolution.choose import choose
-from binojax.execution import Executor
+from binojax.backend.executor import Executor
+from binojax.deconvolution.selection.choose import choose
 
 X = np.linspace(0, 100, 256)
 WHITE = bj.Model("gaussian", "constant", "gaussian")
@@ -113,7 +113,7 @@ def test_whole_numbers_are_counts_only_if_they_scatter_like_counts(noise, extra)
 
 
 def test_smooth_misfit_is_not_taken_for_correlated_noise():
-    from binojax.deconvolution.scatter import correlation_shows_at_fine_scale
+    from binojax.deconvolution.selection.scatter import correlation_shows_at_fine_scale
 
     rng = np.random.default_rng(0)
     for _ in range(10):

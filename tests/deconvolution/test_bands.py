@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from binojax.deconvolution.bands import band_samples
+from binojax.deconvolution.summary.bands import band_samples
 
 
 def bands(**best):

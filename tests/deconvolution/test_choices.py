@@ -7,9 +7,9 @@ import numpyro.distributions as dist
 import pytest
 
 import binojax as bj
-from binojax.deconvolution import scatter
-from binojax.deconvolution.choose import settled
-from binojax.deconvolution.pressed import pressed_parameters
+from binojax.deconvolution.selection import scatter
+from binojax.deconvolution.selection.choose import settled
+from binojax.deconvolution.summary.pressed import pressed_parameters
 from binojax.model.scales import Scales
 
 X = np.linspace(0, 10, 300)

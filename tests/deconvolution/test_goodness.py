@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from binojax.deconvolution.goodness import assess
+from binojax.deconvolution.summary.goodness import assess
 
 
 def fitted(rng, points, lorentzian=0.0):

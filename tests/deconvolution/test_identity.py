@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import binojax as bj
-from binojax.deconvolution.identity import identify, labelled_like, reordered
-from binojax.deconvolution.places import places_of
+from binojax.deconvolution.summary.identity import identify, labelled_like, reordered
+from binojax.deconvolution.summary.places import places_of
 
 DRAWS = 1000
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import special, stats
 
 import binojax as bj
-from binojax.deconvolution.choose import choose
-from binojax.execution import Executor
+from binojax.backend.executor import Executor
+from binojax.deconvolution.selection.choose import choose
 from binojax.io.model_file import model_text
 
 X = np.linspace(0, 100, 256)

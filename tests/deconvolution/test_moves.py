@@ -13,11 +13,11 @@ import numpyro.distributions as dist
 import pytest
 
 import binojax as bj
-from binojax.deconvolution import moves
 from binojax.deconvolution.anchors import Anchors
-from binojax.deconvolution.glide import glide
-from binojax.deconvolution.hamiltonian import Frame, hamiltonian
-from binojax.deconvolution.jumps import Atlas
+from binojax.deconvolution.moves import peaks as moves
+from binojax.deconvolution.moves.glide import glide
+from binojax.deconvolution.moves.hamiltonian import Frame, hamiltonian
+from binojax.deconvolution.moves.jumps import Atlas
 from binojax.deconvolution.problem import Problem
 from binojax.exchange.langevin import langevin, open_uniforms
 from binojax.model.parameter import Parameter

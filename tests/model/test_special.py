@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import wofz
 
-from binojax.compilation import compiled
+from binojax.backend.compilation import compiled
 from binojax.model.shapes import Voigt
 from binojax.model.special import arctan, cosine, faddeeva, running_sum
 

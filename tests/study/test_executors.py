@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from binojax.execution import Executor
+from binojax.backend.executor import Executor
 from binojax.study.batched import Batched
 from binojax.study.executors import GatheringExecutor, SharedExecutor
 from binojax.study.pool import on_this_machine

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
 
+from binojax.autodiff.data import Data, named_model, prepare
 from binojax.deconvolution.likelihood import Likelihood, padded_size
 from binojax.errors import InputError
 from binojax.model.counting import Binomial
@@ -17,7 +18,6 @@ from binojax.model.noise import Noise
 from binojax.model.regrid import anchored, axis_in, window_of
 from binojax.model.spectrum import Spectrum
 from binojax.model.term import Shared, Term
-from binojax.pipeline.data import Data, named_model, prepare
 from binojax.tracing import as_numbers, namespace
 
 # What a fit reports beside the parameters, so that its `map` can be passed as it is.

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from binojax.deconvolution.choose import settled
+from binojax.deconvolution.selection.choose import settled
 from binojax.errors import InputError
 from binojax.model.backgrounds import Constant
 from binojax.model.counting import Binomial, Poisson

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from binojax.deconvolution import screen
+from binojax.backend.executor import Executor
 from binojax.deconvolution.baseline import can_integrate, integrable
 from binojax.deconvolution.problem import Problem, sampled_part
-from binojax.execution import Executor
+from binojax.deconvolution.selection import screen
 from binojax.model.backgrounds import BACKGROUNDS, Background, Polynomial, Series, Spline
 from binojax.model.counting import NegativeBinomial, Poisson
 from binojax.model.distributions import make

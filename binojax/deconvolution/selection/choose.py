@@ -5,10 +5,11 @@ from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from binojax.deconvolution import artefacts, scatter
-from binojax.deconvolution.contest import Contest
-from binojax.deconvolution.families import Bench, Errors, error_factor, reshaped
-from binojax.deconvolution.lines import (
+from binojax.backend.executor import Executor
+from binojax.deconvolution.selection import artefacts, scatter
+from binojax.deconvolution.selection.contest import Contest
+from binojax.deconvolution.selection.families import Bench, Errors, error_factor, reshaped
+from binojax.deconvolution.selection.lines import (
     Found,
     bounded,
     first_look,
@@ -17,7 +18,7 @@ from binojax.deconvolution.lines import (
     step_of,
     tolerant_lines,
 )
-from binojax.deconvolution.screen import Trial
+from binojax.deconvolution.selection.screen import Trial
 from binojax.deconvolution.thresholds import (
     CLEAR_WIN,
     EXACT_SEPARATION,
@@ -28,7 +29,6 @@ from binojax.deconvolution.thresholds import (
     SIGNIFICANT,
 )
 from binojax.errors import InputError
-from binojax.execution import Executor
 from binojax.model.backgrounds import Spline
 from binojax.model.counting import BetaBinomial, Binomial, NegativeBinomial, Poisson
 from binojax.model.model import Model

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from binojax.compilation import points_at_once
-from binojax.deconvolution import jumps
+from binojax.backend.compilation import points_at_once
+from binojax.deconvolution.moves import jumps
 from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import stream
 from binojax.exchange.bridge import bridge

@@ -9,12 +9,13 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
-from binojax.deconvolution import link
+from binojax.backend.executor import Executor
 from binojax.deconvolution.anchors import Anchors
 from binojax.deconvolution.pilot import MEMBERS, Pilot
 from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import SLOTS, Problem, anchored, guided, scout, slots_for, start
-from binojax.deconvolution.screen import Trial, position_of, values_of
+from binojax.deconvolution.selection import link
+from binojax.deconvolution.selection.screen import Trial, position_of, values_of
 from binojax.deconvolution.thresholds import (
     ANCHOR_SHARPNESS,
     CLEAR_LOSS,
@@ -25,7 +26,6 @@ from binojax.deconvolution.thresholds import (
 from binojax.errors import InputError
 from binojax.exchange.estimate import MAX_RHAT, MIN_EFFECTIVE_SIZE
 from binojax.exchange.run import Run
-from binojax.execution import Executor
 
 PILOT_ROUNDS = 4
 _MOST_SHARED_SLOTS = 12

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from jax.scipy import special
 
-from binojax.compilation import _share_of_mappings_used, compiled
+from binojax.backend.compilation import _share_of_mappings_used, compiled
 
 WIDE = [
     *(jnp.exp, jnp.exp2, jnp.expm1, jnp.log, jnp.log1p, jnp.sqrt, jnp.cbrt, jax.lax.rsqrt),
@@ -39,7 +39,7 @@ def test_elementary_functions(functions, float64):
 
 PILE_UP = """
 import jax, numpy as np
-from binojax import compilation
+from binojax.backend import compilation
 
 def mappings():
     return len(open("/proc/self/maps").readlines())

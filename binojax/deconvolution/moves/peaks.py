@@ -13,8 +13,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
-from binojax.deconvolution import jumps
-from binojax.deconvolution.jumps import pick, put, select
+from binojax.deconvolution.moves import jumps
+from binojax.deconvolution.moves.jumps import pick, put, select
 from binojax.exchange.target import Effort
 from binojax.model.parameter import Parameter
 

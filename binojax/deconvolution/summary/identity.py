@@ -15,7 +15,7 @@ import numpy as np
 from optax.assignment import hungarian_algorithm
 from scipy.optimize import linear_sum_assignment
 
-from binojax.deconvolution.result import Fit
+from binojax.deconvolution.summary.result import Fit
 from binojax.tracing import is_traced, namespace
 
 _TRAITS = ("center", "height", "fwhm")

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
+from binojax.autodiff.continuity import first_order_only
+from binojax.autodiff.stated import Stated, stated_point
 from binojax.backend.linear_algebra import cholesky_solve, symmetric_cholesky
-from binojax.deconvolution.polish import polish
 from binojax.deconvolution.posterior import Posterior
+from binojax.deconvolution.summary.polish import polish
 from binojax.exchange.target import Position
-from binojax.pipeline.continuity import first_order_only
-from binojax.pipeline.stated import Stated, stated_point
 
 _NEWTON_STEPS = 24
 _NEAR_BOUND = 0.1  # posterior standard deviations

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from binojax.deconvolution.areas import Line, by_line
+from binojax.deconvolution.summary.areas import Line, by_line
 
 # Two equal Gaussians show a dip between them from 0.85 fwhm on.
 _RESOLVED = 0.8

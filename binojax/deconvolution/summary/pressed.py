@@ -3,7 +3,7 @@
 import numpy as np
 import numpyro.distributions as dist
 
-from binojax.deconvolution.result import Fit
+from binojax.deconvolution.summary.result import Fit
 from binojax.model.forward import background_names
 from binojax.model.model import Model
 from binojax.model.parameter import bounds, quantiles

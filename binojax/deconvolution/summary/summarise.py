@@ -8,12 +8,12 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array
 
-from binojax.deconvolution.identity import matched
-from binojax.deconvolution.polish import polish
 from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import stream
-from binojax.deconvolution.result import Curves, Fit
-from binojax.deconvolution.search import Search
+from binojax.deconvolution.selection.search import Search
+from binojax.deconvolution.summary.identity import matched
+from binojax.deconvolution.summary.polish import polish
+from binojax.deconvolution.summary.result import Curves, Fit
 from binojax.exchange.sampler import State
 from binojax.model.forward import Block, Forward, Values, background_names
 

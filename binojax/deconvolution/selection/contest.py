@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from binojax.deconvolution import scatter
-from binojax.deconvolution.families import (
+from binojax.deconvolution.selection import scatter
+from binojax.deconvolution.selection.families import (
     AS_NAMED,
     RIGID_BACKGROUNDS,
     SHAPE_FAMILIES,
@@ -17,8 +17,8 @@ from binojax.deconvolution.families import (
     background_family,
     reshaped,
 )
-from binojax.deconvolution.lines import Found, best_of, bounded, points_across
-from binojax.deconvolution.screen import Trial
+from binojax.deconvolution.selection.lines import Found, best_of, bounded, points_across
+from binojax.deconvolution.selection.screen import Trial
 from binojax.deconvolution.thresholds import CLEAR_WIN, HOPELESS
 from binojax.model.noise import MAX_CORRELATION
 from binojax.model.scales import count_variance

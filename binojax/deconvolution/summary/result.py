@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from binojax.deconvolution.areas import (
+from binojax.deconvolution.summary.areas import (
     Label,
     by_component,
     by_line,
     overall_centroid,
     relative_areas,
 )
-from binojax.deconvolution.bands import band_samples
-from binojax.deconvolution.goodness import Goodness, assess
-from binojax.deconvolution.places import places_of
+from binojax.deconvolution.summary.bands import band_samples
+from binojax.deconvolution.summary.goodness import Goodness, assess
+from binojax.deconvolution.summary.places import places_of
 from binojax.errors import InputError
 from binojax.model.spectrum import Spectrum
 from binojax.model.window import WINDOW_NAMES, Window

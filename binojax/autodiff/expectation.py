@@ -14,13 +14,13 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from binojax.autodiff.continuity import first_order_only, require_continuity
+from binojax.autodiff.labels import traits_at
+from binojax.autodiff.stated import Stated, stated_point
 from binojax.backend.linear_algebra import solve
-from binojax.deconvolution.identity import Likeness
 from binojax.deconvolution.posterior import Posterior
+from binojax.deconvolution.summary.identity import Likeness
 from binojax.exchange.target import Position, Scalar
-from binojax.pipeline.continuity import first_order_only, require_continuity
-from binojax.pipeline.labels import traits_at
-from binojax.pipeline.stated import Stated, stated_point
 from binojax.tracing import variation
 
 Draws = Float[Array, "chains draws dimension"]

@@ -3,8 +3,8 @@
 import jax
 from jaxtyping import Array
 
-from binojax.deconvolution.identity import Likeness, identify, traits
 from binojax.deconvolution.posterior import Posterior
+from binojax.deconvolution.summary.identity import Likeness, identify, traits
 from binojax.exchange.target import Position
 
 

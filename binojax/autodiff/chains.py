@@ -9,10 +9,10 @@ import jax.numpy as jnp
 from jax.custom_batching import sequential_vmap
 from jaxtyping import Array, ArrayLike
 
-from binojax.compilation import compiled, on_cpu
+from binojax.backend.compilation import compiled, on_cpu
 from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import guided, scout, start
-from binojax.deconvolution.search import PILOT_ROUNDS
+from binojax.deconvolution.selection.search import PILOT_ROUNDS
 from binojax.exchange.estimate import Estimate, estimate
 from binojax.exchange.run import advance_blocks
 from binojax.exchange.tally import SAMPLES

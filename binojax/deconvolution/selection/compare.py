@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from binojax.deconvolution.result import Result
+from binojax.deconvolution.summary.result import Result
 from binojax.errors import InputError
 from binojax.model.spectrum import Spectrum
 

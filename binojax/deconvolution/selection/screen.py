@@ -14,11 +14,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from binojax.backend.executor import Executor
 from binojax.deconvolution import pilot
 from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import Problem
 from binojax.deconvolution.spacing import mutual_distances
-from binojax.execution import Executor
 from binojax.model.parameter import Parameter
 
 _SLOTS = (6, 12, 22, 40)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage, special
 
-from binojax.deconvolution import scatter
+from binojax.deconvolution.selection import scatter
 from binojax.deconvolution.thresholds import FEW_COUNTS, SPIKE, SPIKE_FOOT
 from binojax.model.scales import count_variance, point_scatter, roughness
 from binojax.model.spectrum import Spectrum

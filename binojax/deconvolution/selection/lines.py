@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from binojax.deconvolution import scatter
-from binojax.deconvolution.families import (
+from binojax.deconvolution.selection import scatter
+from binojax.deconvolution.selection.families import (
     AS_NAMED,
     STEP_KEYS,
     STEPS,
@@ -22,7 +22,7 @@ from binojax.deconvolution.families import (
     background_family,
     reshaped,
 )
-from binojax.deconvolution.screen import NOTHING, Trial
+from binojax.deconvolution.selection.screen import NOTHING, Trial
 from binojax.deconvolution.thresholds import (
     BAND_CURVATURE,
     CLEAR_WIN,

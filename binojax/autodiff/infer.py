@@ -9,9 +9,14 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, PRNGKeyArray
 
-from binojax.deconvolution.identity import Likeness, relabelled
+from binojax.autodiff import chains, maximum
+from binojax.autodiff.data import Data, prepare
+from binojax.autodiff.expectation import weighted
+from binojax.autodiff.labels import labelled
+from binojax.autodiff.stated import Stated
 from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import MAX_PEAKS, Problem
+from binojax.deconvolution.summary.identity import Likeness, relabelled
 from binojax.errors import InputError
 from binojax.exchange.estimate import Estimate
 from binojax.exchange.settings import is_whole
@@ -22,11 +27,6 @@ from binojax.model.parameter import Parameter
 from binojax.model.regrid import window_values
 from binojax.model.spectrum import Spectrum
 from binojax.model.window import Window
-from binojax.pipeline import chains, maximum
-from binojax.pipeline.data import Data, prepare
-from binojax.pipeline.expectation import weighted
-from binojax.pipeline.labels import labelled
-from binojax.pipeline.stated import Stated
 from binojax.tracing import evaluated, is_traced, variation, without_derivative
 
 Named = dict[str, Array]

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import jax
 
-from binojax.compilation import compiled
+from binojax.backend.compilation import compiled
 
 Item = TypeVar("Item")
 

@@ -1,0 +1,1 @@
+"""The Metropolis moves that know about peaks."""

@@ -1,0 +1,1 @@
+"""Which families, and how many peaks."""
