@@ -32,8 +32,10 @@ def effective_size(series: Series, count: Array | int) -> Array:
     """Geyer's initial monotone estimate, which also shrinks when the chains disagree."""
     length, chains = series.shape
     means, centred = _centred(series - series[0, 0], _filled(series, count))
-    power = jnp.abs(jnp.fft.rfft(centred, 2 * length, axis=0)) ** 2
-    covariance = jnp.fft.irfft(power.mean(1))[:length] / count
+    if centred.dtype != jnp.float32:  # TPUs refuse a wider FFT, and the result has no unit
+        means, centred = (one / (jnp.abs(centred).max() + 1e-30) for one in (means, centred))
+    power = jnp.abs(jnp.fft.rfft(centred.astype(jnp.float32), 2 * length, axis=0)) ** 2
+    covariance = jnp.fft.irfft(power.mean(1))[:length].astype(series.dtype) / count
     variance = covariance[0] + means.var(ddof=1)
     correlation = 1 - (covariance[0] * count / (count - 1) - covariance) / variance
     pairs = correlation.at[0].set(1).reshape(-1, 2).sum(1)
