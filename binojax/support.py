@@ -17,7 +17,7 @@ from numpyro.distributions.transforms import AffineTransform, ComposeTransform, 
 
 from binojax.errors import InputError
 from binojax.frozen import as_float
-from binojax.tracing import evaluated, is_traced, namespace
+from binojax.tracing import evaluated, is_traced, namespace, precise
 
 UNSOUND = (
     "the prior's density does not integrate to 1 over its support, or does not match its draws;"
@@ -105,6 +105,7 @@ def _image(transform: Transform, end: Any) -> Any:
     return transform(end)
 
 
+@precise
 def is_sound(prior: dist.Distribution, low: Any, high: Any, key: PRNGKeyArray) -> Array:
     """Whether the density between `low` and `high` integrates to one, and follows the draws.
 

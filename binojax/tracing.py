@@ -2,13 +2,16 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from binojax.errors import InputError
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
 def is_traced(*trees: Any) -> bool:
@@ -28,6 +31,17 @@ def evaluated(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call `function` now, even inside `jit`. No argument may be traced."""
     with jax.core.eval_context():
         return function(*arguments)
+
+
+def precise(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Accelerators otherwise round the factors of a float32 product to a few digits."""
+
+    @functools.wraps(function)
+    def wrapped(*arguments: _P.args, **keywords: _P.kwargs) -> _T:
+        with jax.default_matmul_precision("highest"):
+            return function(*arguments, **keywords)
+
+    return wrapped
 
 
 def variation(value: Any) -> Any:

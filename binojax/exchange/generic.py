@@ -11,6 +11,7 @@ from binojax.backend.linear_algebra import cholesky, eigh, unwhiten, whiten
 from binojax.exchange.joint import Joint
 from binojax.exchange.langevin import Geometry, adapt_step, langevin, open_uniforms
 from binojax.exchange.target import Effort, Position, Scalar, Sweep, Target
+from binojax.tracing import precise
 
 _LANGEVIN_STEPS = 3
 _ACCEPTANCE = 0.55
@@ -47,6 +48,7 @@ class GenericTarget(Target):
     def factor(self, tuning: Array) -> Array:
         return tuning[1:].reshape(len(self.spread), -1)
 
+    @precise  # a user's own derivative rules are traced only here
     def geometry(self, position: Position, beta: Scalar, factor: Array) -> Geometry:
         def log_density(position: Position) -> tuple[Scalar, Scalar]:
             log_prior, energy = self.joint.log_prior_and_energy(position)
@@ -110,6 +112,7 @@ class GenericTarget(Target):
 
         return lax.cond(rate > 0, adapted, lambda: tuning)
 
+    @precise
     def _refitted(self, factor: Array, positions: Array, beta: Scalar, rate: Scalar) -> Array:
         """Move the metric towards the curvature that a step along each of its axes meets.
 

@@ -19,7 +19,7 @@ from binojax.exchange.sites import Chart, Site, check_plate
 from binojax.exchange.target import Position, Scalar
 from binojax.frozen import Frozen
 from binojax.support import UNSOUND
-from binojax.tracing import is_traced
+from binojax.tracing import is_traced, precise
 
 Sites = dict[str, Site]
 # From a latent site's name, chart, key and step in a `scan`, to its value and a finding.
@@ -167,6 +167,7 @@ class Joint(eqx.Module):
                     raise InputError(f"{name!r}: {UNSOUND}")
         return dataclasses.replace(self, shapes=tuple(shapes))
 
+    @precise
     def _run(self, key: PRNGKeyArray, visit: Visit) -> tuple[Sites, Any]:
         """The sites, and what the model returns."""
         args, kwargs = self.structure.unflatten(eqx.combine(self.arrays, list(self.others)))
@@ -211,6 +212,7 @@ class Joint(eqx.Module):
 
         return self._run(jax.random.key(0), place)
 
+    @precise
     def log_prior_and_energy(self, position: Position) -> tuple[Scalar, Scalar]:
         """Whatever is not finite stands for a density of zero."""
         sites, _ = self._at(position)

@@ -1,7 +1,7 @@
 """One reconstruction in the solver's units, and how it behaves under `vmap` and `grad`."""
 
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -18,6 +18,7 @@ from binojax.maxent.problem import Problem
 from binojax.maxent.rules import Bryan, Rule
 from binojax.maxent.search import search
 from binojax.maxent.solution import Status
+from binojax.tracing import precise
 
 
 class Answer(NamedTuple):
@@ -35,17 +36,6 @@ class Record(NamedTuple):
     measures: Measures
     path: Array
     nodes: tuple[Array, Measures, Array] | None
-
-
-def precise(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Accelerators otherwise round the factors of a float32 product to a few digits."""
-
-    @wraps(function)
-    def wrapped(*arguments: Any) -> Any:
-        with jax.default_matmul_precision("highest"):
-            return function(*arguments)
-
-    return wrapped
 
 
 def in_turn_on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -14,9 +14,10 @@ from binojax.maxent import checks
 from binojax.maxent.basis import Basis, factorise
 from binojax.maxent.noise import estimate_sigma
 from binojax.maxent.problem import Problem, entropy, flat_level, unit_kernel, whiten
-from binojax.maxent.reconstruct import in_turn_on_cpu, precise, reconstruct
+from binojax.maxent.reconstruct import in_turn_on_cpu, reconstruct
 from binojax.maxent.rules import RULES, Fixed, Rule
 from binojax.maxent.solution import Solution, Status
+from binojax.tracing import precise
 
 
 def solve(

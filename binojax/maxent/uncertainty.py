@@ -13,9 +13,9 @@ from binojax.backend.linear_algebra import qr
 from binojax.errors import InputError
 from binojax.maxent import checks
 from binojax.maxent.problem import colour, whiten
-from binojax.maxent.reconstruct import precise
 from binojax.maxent.solution import Solution
 from binojax.maxent.solver import solve
+from binojax.tracing import precise
 
 MAX_DRAWS = 10_000
 # Smoothing is estimated from a rho that is already smooth, and so comes out too small. These
@@ -119,6 +119,7 @@ def resample(
 
 
 @partial(jax.jit, static_argnums=2)
+@precise
 def _noisy_fits(solution: Solution, key: Array, draws: int) -> Array:
     noise = jax.random.normal(key, (draws, len(solution.fit)), solution.fit.dtype)
     # Residuals larger than sigma allows show that sigma is understated.

@@ -14,7 +14,7 @@ from binojax.errors import InputError
 from binojax.frozen import Frozen, as_float
 from binojax.model.distributions import has_its_mass
 from binojax.support import ends
-from binojax.tracing import evaluated, is_traced, namespace
+from binojax.tracing import evaluated, is_traced, namespace, precise
 
 _QUANTILE_DRAWS = 1024
 
@@ -34,6 +34,7 @@ def bounds(prior: dist.Distribution) -> tuple[Any, Any]:
 
 
 @jax.jit
+@precise
 def _draws(prior: Frozen) -> Array:
     return prior.thaw().sample(jax.random.key(0), (_QUANTILE_DRAWS,))
 
@@ -139,6 +140,7 @@ class Parameter(eqx.Module):
         return jnp.nan_to_num((_unsquash(part, self.finite_ends) - self.location) / self.scale)
 
     @jax.jit  # traced once per family, not at every use
+    @precise
     def log_density(self, coordinate: Array) -> Array:
         """Of the coordinate. Minus infinity where rounding has carried the value onto a pole."""
         if coordinate.ndim:

@@ -20,6 +20,7 @@ from binojax.model.regrid import anchored, axis_in, window_of, window_values
 from binojax.model.shapes import Gaussian
 from binojax.model.spectrum import Spectrum
 from binojax.model.term import Formulas, Shared, Term
+from binojax.tracing import precise
 
 _MAX_PEAKS = 1000
 
@@ -89,6 +90,7 @@ def _background_curve(
     return formulas.term.curve(axis, peaks, **values)
 
 
+@precise
 def simulate(
     model: Model,
     x: ArrayLike,

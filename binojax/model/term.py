@@ -12,6 +12,11 @@ from binojax.errors import InputError
 from binojax.model.distributions import check_proper
 from binojax.model.parameter import Alias
 from binojax.model.scales import Scales
+from binojax.tracing import precise
+
+# The methods through which traced code enters a term.
+_FORMULAS = {"curve", "area", "derived", "observe", "constant", "wall"}
+_FORMULAS |= {"energy", "variance", "whiten", "whitened_slope"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +40,12 @@ class Term:
     positions: ClassVar[tuple[str, ...]] = ("center",)
     domains: ClassVar[dict[str, tuple[float, float]]] = {}
     parameters: tuple[str, ...] = ()
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """A user's formulas may hold matrix products that do not state their precision."""
+        super().__init_subclass__(**keywords)
+        if not cls.__module__.startswith("binojax."):
+            cls.__getattribute__ = _precise_attribute  # type: ignore[method-assign, assignment]
 
     def __init__(self, **settings: Setting | None):
         self.settings = {name: one for name, one in settings.items() if one is not None}
@@ -102,6 +113,12 @@ class Term:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}=...' for name in self.settings)})"
+
+
+def _precise_attribute(term: Term, name: str) -> Any:
+    """Wrapped at look-up, so that it does not matter how or in which class it was defined."""
+    found = object.__getattribute__(term, name)
+    return precise(found) if name in _FORMULAS and callable(found) else found
 
 
 def _check(setting: Any) -> None:
