@@ -13,7 +13,6 @@ import numpy as np
 from common import timed
 
 import binojax as bj
-from binojax.backend.executor import Executor
 
 
 def complaints(case, result):
@@ -48,7 +47,7 @@ if __name__ == "__main__":
         case = cases[name]
         window = tuple(map(float, case["window"].split(":"))) if "window" in case else None
         spectrum = bj.read(options.folder / case["file"], window=window)
-        runs = [timed(bj.fit, spectrum, seed=seed, executor=Executor(1)) for seed in range(3)]
+        runs = [timed(bj.fit, spectrum, seed=seed) for seed in range(3)]
         results, seconds = zip(*runs, strict=True)
         found = [one for result in results for one in complaints(case, result)]
         passed.append(not found)

@@ -8,7 +8,7 @@ from common import reference_case
 from jax.extend.core import jaxprs_in_params
 
 from binojax.deconvolution.problem import Problem
-from binojax.exchange.sampler import Width, advance, init
+from binojax.exchange.step import Width, advance, init
 from binojax.model.scales import Scales
 
 # A compiler fuses elementwise work into its neighbours; these it cannot fuse past.

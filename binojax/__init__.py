@@ -17,7 +17,7 @@ _NAMES_BY_MODULE = {
     "deconvolution.summary.result": ("Fit", "Interval", "Result"),
     "errors": ("InputError",),
     "exchange.sample": ("Exchange",),
-    "exchange.status": ("Status",),
+    "exchange.stopping": ("Status",),
     "io.model_file": ("read_model",),
     "io.results": ("load",),
     "model.backgrounds": (

@@ -9,13 +9,15 @@ import jax.numpy as jnp
 from jax.custom_batching import sequential_vmap
 from jaxtyping import Array, ArrayLike
 
-from binojax.backend.compilation import compiled, on_cpu
+from binojax.backend.compilation import compiled
+from binojax.backend.layout import device_of, layout_for
 from binojax.deconvolution.posterior import Posterior
-from binojax.deconvolution.problem import guided, scout, start
-from binojax.deconvolution.selection.search import PILOT_ROUNDS
+from binojax.deconvolution.problem import guided, scout, start, width_of
+from binojax.deconvolution.selection.pilots import PILOT_ROUNDS
 from binojax.exchange.estimate import Estimate, estimate
-from binojax.exchange.run import advance_blocks
+from binojax.exchange.step import Moves, advance_blocks
 from binojax.exchange.tally import SAMPLES
+from binojax.exchange.width import Width
 from binojax.tracing import evaluated, is_traced
 
 # A tally that has just been thinned holds this many.
@@ -31,29 +33,35 @@ class Chains(NamedTuple):
     factor: Array
 
 
-def _run(posterior: Posterior, seed: Array, members: Array, burn_in: Array, kept: Array) -> Chains:
+def _run(
+    posterior: Posterior, seed: Array, members: Array, burn_in: Array, kept: Array, width: Width
+) -> Chains:
     found = scout(posterior, seed, members, jnp.int32(-1), jnp.int32(PILOT_ROUNDS))
     posterior = guided(posterior, found)
-    state = advance_blocks(posterior, start(posterior, seed, found), burn_in, burn_in + kept)
+    state = start(posterior, seed, found, width)
+    state = advance_blocks(posterior, state, burn_in, burn_in + kept, Moves())
     rows = jnp.arange(MOST_DRAWS) * jnp.maximum(state.tally.kept, MOST_DRAWS) // MOST_DRAWS
     draws = state.tally.cold.position[rows].swapaxes(0, 1)
     return Chains(estimate(posterior, state), draws, found.members, state.reference.factors[0])
 
 
 @functools.cache
-def _nested() -> Callable[..., Chains]:
+def _nested(lockstep: bool) -> Callable[..., Chains]:
     # Side by side, runs would all wait for the longest ladder and take both sides of each branch.
-    return jax.jit(sequential_vmap(_run) if on_cpu() else _run)
+    return jax.jit(_run if lockstep else sequential_vmap(_run))
 
 
 def run(posterior: Posterior, seed: Array, members: ArrayLike, burn_in: int, kept: int) -> Chains:
     """`burn_in` and `kept` count blocks."""
-    arguments = jax.lax.stop_gradient(posterior), seed, members, burn_in, kept
+    width = width_of(posterior, layout_for(device_of(posterior, seed), many=True))
+    arguments = jax.lax.stop_gradient(posterior), seed, members, burn_in, kept, width
     # Only a top-level program takes the tuned compiler options.
     arguments = jax.tree.map(
         lambda one: one if is_traced(one) else evaluated(_strongly_typed, one), arguments
     )
-    return _nested()(*arguments) if is_traced(arguments) else evaluated(compiled(_run), *arguments)
+    if is_traced(arguments):
+        return _nested(width.lockstep)(*arguments)
+    return evaluated(compiled(_run), *arguments)
 
 
 def _strongly_typed(value: Array) -> Array:

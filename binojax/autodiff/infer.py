@@ -20,7 +20,7 @@ from binojax.deconvolution.summary.identity import Likeness, relabelled
 from binojax.errors import InputError
 from binojax.exchange.estimate import Estimate
 from binojax.exchange.settings import is_whole
-from binojax.exchange.status import Status, status_of
+from binojax.exchange.stopping import Status, status_of
 from binojax.exchange.tally import SWEEPS_PER_BLOCK
 from binojax.model.model import Model
 from binojax.model.parameter import Parameter

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array
 
 from binojax.deconvolution.posterior import Posterior
-from binojax.deconvolution.summary.summarise import named_values, position_names
+from binojax.deconvolution.summary.conclusion import named_values, position_names
 from binojax.exchange.target import Position, Scalar
 from binojax.model.parameter import Parameter
 

@@ -1,13 +1,14 @@
 """How the sampler's programs are compiled."""
 
 import functools
-import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
 from jax.extend.core import jaxprs_in_params
+
+from binojax.backend.layout import device_of
 
 # Together these halve the cost of a likelihood on a CPU: sums stay fused with their terms, in the
 # widest vectors. Loops this short lose by being split over threads, so cores take whole runs.
@@ -16,19 +17,24 @@ _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_multi_thread_eigen": False,
     "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
 }
+# Timing rival kernels takes longer than it saves, and lets chance decide the rounding.
+_GPU_OPTIONS = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
+_OPTIONS = {"cpu": _CPU_OPTIONS, "gpu": _GPU_OPTIONS}
 _WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 # XLA's arctangent returns garbage in 512-bit vectors, so programs that take one go without.
 _NARROW_ONLY = {"atan", "atan2"}
 
 
-def on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
-
-
-def points_at_once(in_cache: int, total: int) -> int:
-    """How many likelihoods to evaluate together: a few on a CPU, so that they stay in its cache,
-    and on an accelerator as many as a run has replicas."""
-    return in_cache if on_cpu() else math.gcd(total, 1024)
+@functools.cache
+def _accepted(device: Any, options: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
+    """Those that this XLA knows. They come and go between versions, and each only saves time."""
+    try:
+        with jax.default_device(device):
+            jax.jit(lambda: 0).lower().compile(dict(options))
+    except (jax.errors.JaxRuntimeError, ValueError):
+        alone = [_accepted(device, (one,)) for one in options] if len(options) > 1 else []
+        return {name: value for one in alone for name, value in one.items()}
+    return dict(options)
 
 
 def _primitives(program: Any) -> Iterator[str]:
@@ -54,7 +60,7 @@ def _share_of_mappings_used() -> float:
 _loaded: set[Any] = set()
 
 
-def _make_room_for(signature: Any) -> None:
+def make_room_for(signature: Any) -> None:
     """A CPU program takes up to 2,000 mappings, and XLA aborts the process when they run out,
     which fits of eight different families would do. Dropped programs are compiled or read anew."""
     if signature not in _loaded:
@@ -64,28 +70,42 @@ def _make_room_for(signature: Any) -> None:
         _loaded.add(signature)
 
 
+def options_for(device: Any, traced: Any) -> dict[str, Any]:
+    options = _OPTIONS.get(device.platform, {})
+    if device.platform == "cpu" and not needs_narrow_vectors(traced):
+        options = options | _WIDE_VECTORS
+    return _accepted(device, tuple(options.items()))
+
+
 class Program:
-    """A function as a top-level program, tuned for the device at hand."""
+    """A function as a top-level program, tuned for the device that holds its arguments."""
 
     def __init__(self, function: Callable[..., Any]):
-        self._wide, self._narrow = (
-            jax.jit(function, compiler_options=_CPU_OPTIONS | extra if on_cpu() else None)
-            for extra in (_WIDE_VECTORS, {})
-        )
-        self._chosen: dict[Any, Any] = {}
+        self._function, self._plain = function, jax.jit(function)
+        self._tuned: dict[Any, Any] = {}
 
     def jitted(self, *arguments: Any) -> Any:
         """The formulas are static parts of the arguments, so their structure decides."""
-        leaves, structure = jax.tree.flatten(arguments)
+        (leaves, structure), device = jax.tree.flatten(arguments), device_of(arguments)
         shapes = tuple(getattr(leaf, "shape", ()) for leaf in leaves)
-        _make_room_for((self, structure, shapes, jax.enable_x64.value))
-        if structure not in self._chosen:
-            narrow = needs_narrow_vectors(self._wide.trace(*arguments))
-            self._chosen[structure] = self._narrow if narrow else self._wide
-        return self._chosen[structure]
+        make_room_for((self, structure, shapes, jax.enable_x64.value))
+        if (key := (structure, device)) not in self._tuned:
+            options = options_for(device, self._plain.trace(*arguments))
+            self._tuned.setdefault(key, jax.jit(self._function, compiler_options=options))
+        return self._tuned[key]
 
     def __call__(self, *arguments: Any) -> Any:
         return self.jitted(*arguments)(*arguments)
 
 
 compiled = functools.cache(Program)
+
+# Each turns a function and its arguments into an equivalent pair that is quicker to come by.
+shortcuts: list[Callable[[Callable[..., Any], tuple], tuple[Callable[..., Any], tuple]]] = []
+
+
+def bound(function: Callable[..., Any], arguments: tuple) -> tuple[Any, tuple]:
+    """The jitted `function`, and the arguments to give it."""
+    for shortcut in shortcuts:
+        function, arguments = shortcut(function, arguments)
+    return compiled(function).jitted(*arguments), arguments

@@ -18,8 +18,6 @@ from jax import lax
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array
 
-from binojax.backend.compilation import on_cpu
-
 _OPERATIONS_IN_PLACE = 100_000  # half of jaxlib's threshold
 
 _product = partial(jnp.matmul, precision="highest")
@@ -62,10 +60,13 @@ def _in_small_batches(
         )
         return results, jax.tree.map(lambda _: True, results)
 
-    def single(*arrays: Array) -> Any:
-        if not on_cpu():
-            return operation(*arrays)
+    def in_place(*arrays: Array) -> Any:
         return jax.tree.map(lambda one: one[0], batched(*(one[None] for one in arrays)))
+
+    def single(*arrays: Array) -> Any:
+        if jax.default_backend() == "cpu":
+            return in_place(*arrays)
+        return lax.platform_dependent(*arrays, cpu=in_place, default=operation)
 
     return single
 

@@ -9,7 +9,7 @@ import typer
 
 import binojax as bj
 from binojax.cli import modelling, reading
-from binojax.cli.fit_file import Command, Outcome, fit_one_file
+from binojax.cli.fit_file import Command, Outcome
 from binojax.cli.study import Scheduler
 from binojax.errors import InputError
 from binojax.exchange.settings import PRECISIONS
@@ -70,17 +70,13 @@ def fit(
     if not any(file.exists() for file in files):
         missing = InputError("no such file")
         raise typer.Exit(max(Outcome.failure(file, missing).tell(as_json) for file in files))
-    from binojax.study.many import checked_settings
+    from binojax.cli.fit_batch import fit_files
+    from binojax.deconvolution.fit import checked_settings
 
     checked_settings(**settings)
     bj.enable_cache()
     models = {label: modelling.build(recipe) for label, recipe in recipes.items()}
-    command = Command(files, context.params, keywords, settings, models)
-    if len(files) == 1 and scheduler is None:
-        raise typer.Exit(fit_one_file(command))
-    from binojax.cli.fit_batch import fit_many_files
-
-    raise typer.Exit(fit_many_files(command))
+    raise typer.Exit(fit_files(Command(files, context.params, keywords, settings, models)))
 
 
 def _settings(options: Mapping[str, Any]) -> dict[str, Any]:

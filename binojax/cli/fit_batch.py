@@ -1,4 +1,4 @@
-"""`binojax fit` on many files: side by side, resumable, and into one table."""
+"""The files of `binojax fit`: side by side, resumable, and into one table."""
 
 import sys
 from collections.abc import Iterator
@@ -6,17 +6,19 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from binojax.cli.countdown import Countdown
 from binojax.cli.fit_file import Command, FileFit, Outcome
+from binojax.cli.progress import Countdown, Display, Status
+from binojax.cli.traces import stored_traces
+from binojax.deconvolution.fit import checked_settings
 from binojax.errors import InputError, WriteError
 from binojax.io.csv_writer import write_rows
 from binojax.model.spec import to_spec
-from binojax.report.names import folder_names
+from binojax.report.names import PAGE, folder_names
 from binojax.report.study_tables import file_rows, files_summary
 from binojax.report.summary import show
+from binojax.study.cluster import as_finished
 from binojax.study.ledger import Ledger
 from binojax.study.many import Request, answer
-from binojax.study.pool import as_finished
 from binojax.study.store import DATABASE, sole_writer
 
 TABLE = "summary.csv"
@@ -35,7 +37,7 @@ def _places(command: Command, ledger: Ledger | None) -> list[Path | None]:
 class _Batch:
     """Files finish in any order, and are told in the order of the arguments."""
 
-    def __init__(self, command: Command, ledger: Ledger | None, progress: Countdown):
+    def __init__(self, command: Command, ledger: Ledger | None, progress: Display):
         self._command, self._ledger, self._progress = command, ledger, progress
         self.places: list[Any] = _places(command, ledger)
         self._open: dict[int, FileFit] = {}
@@ -44,20 +46,23 @@ class _Batch:
         self.statuses: set[int] = set()
 
     def run(self) -> None:
-        count = len(self._command.files) * len(self._command.models)
-        scheduler = self._command.options["scheduler"]
+        scheduler, many = self._command.options["scheduler"], len(self._command.files) > 1
         try:
-            with closing(as_finished(answer, self._requests(), count, scheduler)) as stream:
+            with closing(as_finished(answer, self._requests(), scheduler, many)) as stream:
                 for request, result in stream:
                     index, label = request.key
                     if index in self._open:  # else another of its models has failed
                         self._receive(index, label, result)
-        except WriteError:
+        except (WriteError, KeyboardInterrupt):
+            # A file may have been fitted with only some of its models.
+            begun = {index: work for index, work in self._open.items() if work.is_begun}
+            self._untold |= {k: one.outcome() for k, one in begun.items() if k not in self._untold}
             for index in sorted(self._untold):
                 self._tell(self._untold[index])
             raise
 
     def _requests(self) -> Iterator[Request]:
+        settings = checked_settings(**self._command.settings)
         for index, file in enumerate(self._command.files):
             try:
                 outcome = self._begin(index)
@@ -69,8 +74,8 @@ class _Batch:
                 self._close(index, outcome, fitted=False)
                 continue
             for label, spectrum in self._open[index].spectra.items():
-                model = self._command.models[label]
-                yield Request((index, label), spectrum, model, self._command.settings)
+                model, watch = self._command.models[label], self._progress.watching(file, label)
+                yield Request((index, label), spectrum, model, settings, watch)
 
     def _begin(self, index: int) -> Outcome | None:
         """The outcome, if an earlier run has reached it."""
@@ -96,11 +101,11 @@ class _Batch:
             work.keep(label, result)
             self._drop_table()
             if not work.is_complete:
-                work.write_early()
+                self._progress.wrote(one / PAGE for one in work.write_early())
                 return
             # Set aside first, so that it is told even if it cannot be written.
             outcome = self._untold[index] = work.outcome()
-            work.write()
+            self._progress.wrote(one / PAGE for one in work.write())
         except InputError as fault:
             outcome = Outcome.failure(work.file, fault)
         else:
@@ -138,14 +143,15 @@ def _ledger(command: Command, stack: ExitStack) -> Ledger | None:
     return Ledger(command.out, recipe, overwrite)
 
 
-def fit_many_files(command: Command) -> int:
+def fit_files(command: Command) -> int:
     """Returns the exit status."""
     with ExitStack() as stack:
         ledger = _ledger(command, stack)
-        with Countdown() as progress:
+        is_one = len(command.files) == 1 and command.options["scheduler"] is None
+        with Status() if is_one else Countdown() as progress, stored_traces():
             batch = _Batch(command, ledger, progress)
             batch.run()
-        if not command.options["as_json"]:
+        if not (is_one or command.options["as_json"]):
             show(files_summary(batch.records))
         if ledger and command.out:
             # Files that earlier commands fitted into this folder keep their rows.

@@ -137,12 +137,16 @@ class FileFit:
         return []
 
     @property
+    def is_begun(self) -> bool:
+        return bool(self._results)
+
+    @property
     def is_complete(self) -> bool:
         return len(self._results) == len(self.spectra)
 
     @cached_property
     def _comparison(self) -> "Comparison | None":
-        results = {label: self._results[label] for label in self.spectra}
+        results = {label: self._results[label] for label in self.spectra if label in self._results}
         return bj.compare(results) if len(results) > 1 else None
 
     def outcome(self) -> Outcome:
@@ -167,35 +171,3 @@ class FileFit:
             elif value or key == "log_ratio":
                 words.append(f"--{flag}" if value else f"--no-{flag}")
         return words
-
-
-def _announce(folders: list[Path]) -> None:
-    for folder in folders:
-        print(f"binojax: wrote {folder / names.PAGE}", file=sys.stderr)
-
-
-def fit_one_file(command: Command) -> int:
-    """Its models take turns, each on all cores. Returns the exit status."""
-    (file,), as_json = command.files, command.options["as_json"]
-    try:
-        work = FileFit(command, file, command.out)
-        work.claim(command.options["overwrite"])
-        from binojax.cli.progress import progress_bar
-        from binojax.cli.traces import cached_executor
-
-        settings = command.settings | {"executor": cached_executor()}
-        for label, model in command.models.items():
-            with progress_bar(f"{file.name} {label}".strip()) as progress:
-                result = bj.fit(work.spectra[label], model, **settings, progress=progress)
-            work.keep(label, result)
-            if not work.is_complete:
-                _announce(work.write_early())
-    except (InputError, OSError) as fault:
-        return Outcome.failure(file, fault).tell(as_json)
-    try:
-        # First, so that a failure to write does not cost the fit.
-        return work.outcome().tell(as_json)
-    except InputError as fault:
-        return Outcome.failure(file, fault).tell(as_json)
-    finally:
-        _announce(work.write())

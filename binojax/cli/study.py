@@ -23,12 +23,13 @@ def study(
 ) -> None:
     """Simulate and fit a grid of spectra. The same command resumes an unfinished study."""
     plan = bj.read_study(file)
-    from binojax.cli.countdown import Countdown
+    from binojax.cli.progress import Countdown
+    from binojax.cli.traces import stored_traces
     from binojax.report.summary import show
 
     bj.enable_cache()
     try:
-        with Countdown() as progress:
+        with Countdown() as progress, stored_traces():
             result = bj.run_study(plan, out, scheduler=scheduler, progress=progress)
     except KeyboardInterrupt:
         print("binojax: interrupted; the same command resumes", file=sys.stderr)

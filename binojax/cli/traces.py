@@ -11,7 +11,8 @@ import hashlib
 import json
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,9 @@ import jax
 from jax import export
 
 from binojax.backend.cache import cache_entries
-from binojax.backend.compilation import needs_narrow_vectors, on_cpu
+from binojax.backend.compilation import needs_narrow_vectors, shortcuts
 from binojax.backend.entries import Entries
-from binojax.backend.executor import Executor
+from binojax.backend.layout import device_of
 from binojax.cli import STARTED
 from binojax.deconvolution.anchors import Anchors
 from binojax.deconvolution.moves.jumps import Atlas
@@ -32,9 +33,10 @@ from binojax.deconvolution.summary.result import Curves
 from binojax.exchange.estimate import Estimate
 from binojax.exchange.ladder import Ladder
 from binojax.exchange.reference import Reference
-from binojax.exchange.sampler import Replicas, State, Width
+from binojax.exchange.step import Replicas, State
 from binojax.exchange.tally import ColdRecord, Tally
 from binojax.exchange.target import LocalGaussian
+from binojax.exchange.width import Width
 
 _TRACED_LIBRARIES = ("jax", "jaxlib", "numpy", "numpyro", "equinox", "optax", "flatbuffers")
 
@@ -56,14 +58,17 @@ def _sources() -> list[Path]:
     return sorted(Path(__file__).parents[1].rglob("*.py"))
 
 
-def cached_executor() -> Executor:
-    """One that keeps its traces beside JAX's compilation cache, wherever that is safe.
-    JAX refuses to export some operations of an accelerator, depending on its version."""
-    entries = cache_entries("traces")
+@contextmanager
+def stored_traces() -> Iterator[None]:
+    """Keep them beside JAX's compilation cache meanwhile, wherever that is safe."""
+    entries, before = cache_entries("traces"), shortcuts[:]
     # After an upgrade under a running command, the files are not the code that was imported.
-    if on_cpu() and entries and all(file.stat().st_ctime < STARTED for file in _sources()):
-        return StoredTraces(entries)
-    return Executor()
+    if entries and all(file.stat().st_ctime < STARTED for file in _sources()):
+        shortcuts.append(StoredTraces(entries))
+    try:
+        yield
+    finally:
+        shortcuts[:] = before
 
 
 def _surroundings() -> str:
@@ -74,22 +79,24 @@ def _surroundings() -> str:
     return repr([source.hexdigest(), versions, settings])
 
 
-class StoredTraces(Executor):
+class StoredTraces:
     """Keeps them in `entries`, as StableHLO."""
 
     def __init__(self, entries: Entries):
-        super().__init__()
         self._entries, self._surroundings = entries, _surroundings()
         self._locks: dict[Any, threading.Lock] = {}
         self._programs: dict[Any, Callable[..., Any]] = {}
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def __call__(self, function: Callable[..., Any], arguments: tuple) -> tuple[Any, tuple]:
+        # JAX refuses to export some operations of an accelerator, depending on its version.
+        if device_of(arguments).platform != "cpu":
+            return function, arguments
         leaves, structure = jax.tree.flatten(arguments)
         signature = function, structure, tuple(map(jax.typeof, leaves)), jax.enable_x64.value
         with self._locks.setdefault(signature, threading.Lock()):
             if signature not in self._programs:
                 self._programs[signature] = self._program(signature, leaves)
-        return super().call(self._programs[signature], *leaves)
+        return self._programs[signature], tuple(leaves)
 
     def _program(self, signature: tuple, leaves: list[Any]) -> Callable[..., Any]:
         function, structure, *types = signature
@@ -107,7 +114,7 @@ class StoredTraces(Executor):
         # No built-in family needs them, but a stored trace would hide that one does.
         if needs_narrow_vectors(jitted.trace(*leaves)):
             return flat
-        stored = export.export(jitted)(*leaves).serialize()
+        stored = export.export(jitted, platforms=["cpu"])(*leaves).serialize()
         self._entries.put(key, bytes(stored))
         # Through the bytes now as well, so that the next run finds the same compiled program.
         return export.deserialize(stored).call

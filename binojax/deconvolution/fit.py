@@ -1,21 +1,25 @@
 """From a spectrum to the number of peaks."""
 
+import asyncio
+import dataclasses
+import functools
 import itertools
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
-from binojax.backend.executor import Executor
 from binojax.deconvolution.baseline import integrable
 from binojax.deconvolution.problem import MAX_PEAKS, Problem, needs_float64
 from binojax.deconvolution.selection.choose import Choice, choose
+from binojax.deconvolution.selection.pace import Pace
+from binojax.deconvolution.selection.pilots import Pilots
 from binojax.deconvolution.selection.search import Search
 from binojax.deconvolution.summary.pressed import pressed_parameters
 from binojax.deconvolution.summary.result import Result
 from binojax.deconvolution.summary.summarise import summarise
 from binojax.errors import InputError
+from binojax.exchange.driver import Driver, alone
 from binojax.exchange.settings import DEFAULT_MAX_SWEEPS, PRECISIONS, check_budget, is_whole
 from binojax.model.backgrounds import Spline
 from binojax.model.model import Model
@@ -25,6 +29,19 @@ from binojax.model.spectrum import Spectrum
 
 MIN_POINTS = 8
 MAX_POINTS = 200_000
+INTERRUPTED = "the fit was interrupted"
+# Searches and summaries of up to this many points are quicker on the CPU beside an accelerator.
+_MOST_POINTS_ASIDE = 4096
+
+Progress = Callable[[str, float], None]
+
+
+class Settings(NamedTuple):
+    peaks: list[int] | None
+    tolerance: float
+    seed: int
+    max_sweeps: int
+    precision: str
 
 
 def fit(
@@ -37,7 +54,6 @@ def fit(
     max_sweeps: int = DEFAULT_MAX_SWEEPS,
     precision: str = "auto",
     progress: Callable[[str, float], None] | None = None,
-    executor: Executor | None = None,
 ) -> Result:
     """Find how many peaks `spectrum` holds, and their parameters.
 
@@ -49,68 +65,83 @@ def fit(
         max_sweeps: the budget of each K. If it is too small, the result is marked as not converged.
         precision: "auto" is float32, unless the data need float64 or JAX is set to it.
         progress: called with a line of status and the share of the work done.
-        executor: where the programs run; by default on all cores.
+
+    Raises:
+        KeyboardInterrupt: its `result` is what was known at Ctrl-C, or None if nothing was.
     """
+    settings = checked_settings(peaks, tolerance, seed, max_sweeps, precision)
+    return alone(lambda driver: fitting(driver, spectrum, model, settings, progress))
+
+
+async def fitting(
+    driver: Driver,
+    spectrum: Spectrum,
+    model: Model | None,
+    settings: Settings,
+    progress: Progress | None = None,
+    choice: Choice | None = None,
+) -> Result:
+    """`fit` as a job of the driver. With a `choice`, nothing is left to choose."""
     if not isinstance(spectrum, Spectrum):
         raise InputError(f"fit takes a Spectrum, not {type(spectrum).__name__}; see binojax.read")
     if not isinstance(model, Model | None):
         raise InputError(
             f"model must be a Model, not {type(model).__name__}; see binojax.read_model"
         )
-    wanted = check_settings(peaks, tolerance, seed, max_sweeps, precision)
+    wanted, pace = settings.peaks, Pace(progress and functools.partial(driver.tell, progress))
     most = _most_peaks(spectrum, wanted)
-    executor, report = executor or Executor(), progress or (lambda status, done: None)
-    key = np.array(divmod(int(seed), 2**32), np.uint32)
+    if settings.precision == "auto":
+        wide = driver.x64 or needs_float64(spectrum, Scales.of(spectrum, "none"))
+        settings = settings._replace(precision="float64" if wide else "float32")
+    aside = driver.aside if len(spectrum) <= _MOST_POINTS_ASIDE else driver.device
+    driver = dataclasses.replace(driver, x64=settings.precision == "float64", aside=aside)
 
-    if precision == "auto":
-        wide = jax.enable_x64.value or needs_float64(spectrum, Scales.of(spectrum, "none"))
-        precision = "float64" if wide else "float32"
-    with jax.enable_x64(precision == "float64"):
-        report("choosing the model", 0.0)
-        choice = choose(spectrum, model or Model(), most, executor)
-        spectrum, problem = choice.spectrum, _problem(choice)
-        search = Search(problem, key, tolerance, max_sweeps, executor, report, choice.lines)
-        faults = []
-        # With as many parameters as points, a fit of unknown noise has no limit to its evidence.
-        most = min(
-            most,
-            max(
-                2, int(0.8 * len(spectrum) - problem.dimension(0)) // len(problem.forward.peak.free)
-            ),
+    pace.report("choosing the model", 0.0)
+    choice = choice or await driver.work(choose, spectrum, model or Model(), most)
+    problem, points = await driver.work(_problem, choice), len(choice.spectrum)
+    if wanted and problem.dimension(wanted[-1]) > points:
+        raise InputError(
+            f"too few points: {points} for the {problem.dimension(wanted[-1])}"
+            f" parameters of {wanted[-1]} peaks; widen the window or ask for fewer peaks"
         )
-        if wanted and problem.dimension(wanted[-1]) > len(spectrum):
-            raise InputError(
-                f"too few points: {len(spectrum)} for the {problem.dimension(wanted[-1])}"
-                f" parameters of {wanted[-1]} peaks; widen the window or ask for fewer peaks"
-            )
+    # With as many parameters as points, a fit of unknown noise has no limit to its evidence.
+    room = int(0.8 * points - problem.dimension(0)) // len(problem.forward.peak.free)
+    if choice.modes:
+        pace.provisional(choice.modes[0].lines["center"] + problem.forward.axis.middle)
+    pace.report("looking for peaks", 0.0)
+    seed, modes = np.array(divmod(settings.seed, 2**32), np.uint32), choice.modes
+    pilots = Pilots(problem, seed, {one.peaks: one for one in modes}, choice.is_stated)
+    search, faults = Search(pilots, driver, settings.tolerance, settings.max_sweeps, pace), []
+    try:
         if wanted:
-            search.over(wanted)
-        elif not search.around_best(most):
+            await search.over(wanted)
+        elif not await search.around_best(min(most, max(2, room))):
             faults.append(f"more peaks had not clearly lost by K={max(search.runs)}")
-        report("summarising", 1.0)
-        fits = dict(
-            zip(search.runs, executor.map(lambda k: summarise(search, k), search.runs), strict=True)
-        )
-        pressed = pressed_parameters(problem.model, fits[search.best])
+    except asyncio.CancelledError:
+        if not (driver.interrupted.is_set() and search.runs):
+            raise
+        search.rank()
+        faults.append(INTERRUPTED)
+
+    pace.report("summarising", 1.0)
+    each = asyncio.gather(*(driver.work(summarise, search, k) for k in search.runs))
+    fits = {one.peaks: one for one in await driver.despite_interruption(each)}
+    pressed = await driver.despite_interruption(
+        driver.work(pressed_parameters, problem.model, fits[search.best])
+    )
     faults += [f"K={k}: {fault}" for k, one in fits.items() for fault in one.faults]
-    settings = {
-        "peaks": wanted,
-        "tolerance": float(tolerance),
-        "seed": int(seed),
-        "max_sweeps": int(max_sweeps),
-        "precision": precision,
-        "device": jax.default_backend(),
-    }
     return Result(
-        spectrum,
+        choice.spectrum,
         to_spec(problem.model),
         fits,
         choice.reasons,
         pressed,
         tuple(faults),
-        settings,
+        settings._asdict() | {"device": driver.device.platform, "layout": driver.layout.name},
         choice.outliers,
         choice.imperfection or {},
+        choice.weight,
+        problem.model,
     )
 
 
@@ -122,19 +153,23 @@ def _problem(choice: Choice) -> Problem:
     return Problem(choice.spectrum, model, scales, choice.weight, spline)
 
 
-def check_settings(
-    peaks: Any, tolerance: float, seed: int, max_sweeps: int, precision: str
-) -> list[int] | None:
-    """Refuse what no fit could use, and return the values of K that are asked for."""
+def checked_settings(
+    peaks: Any = None,
+    tolerance: float = 0.2,
+    seed: int = 0,
+    max_sweeps: int = DEFAULT_MAX_SWEEPS,
+    precision: str = "auto",
+) -> Settings:
+    """Refuse what no fit could use."""
     check_budget(tolerance, seed, max_sweeps)
     if precision not in PRECISIONS:
         raise InputError(f"precision must be one of {', '.join(PRECISIONS)}, not {precision!r}")
-    if peaks is None:
-        return None
-    listed = list(itertools.islice(peaks, 1000)) if np.iterable(peaks) else [peaks]
-    if not listed or not all(is_whole(one, 0, MAX_PEAKS) for one in listed):
-        raise InputError(f"peaks must be whole numbers from 0 to the limit of {MAX_PEAKS}")
-    return sorted(set(map(int, listed)))
+    if peaks is not None:
+        listed = list(itertools.islice(peaks, 1000)) if np.iterable(peaks) else [peaks]
+        if not listed or not all(is_whole(one, 0, MAX_PEAKS) for one in listed):
+            raise InputError(f"peaks must be whole numbers from 0 to the limit of {MAX_PEAKS}")
+        peaks = sorted(set(map(int, listed)))
+    return Settings(peaks, float(tolerance), int(seed), int(max_sweeps), precision)
 
 
 def _most_peaks(spectrum: Spectrum, wanted: list[int] | None) -> int:

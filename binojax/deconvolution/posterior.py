@@ -192,7 +192,8 @@ class Posterior(Target):
         )
         energy += self._exchanges(position)[1]
         # Without peaks, nothing has moved yet.
-        thorough, leapt = effort.lockstep or effort.thorough | (self.peaks == 0), []
+        thorough: Array | bool = effort.lockstep or effort.thorough | (self.peaks == 0)
+        leapt = []
         if self.frame:
             position, energy, acceptance = jax.lax.cond(
                 thorough,

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from binojax.backend.compilation import on_cpu
+from binojax.backend.layout import Layout
 from binojax.deconvolution import pilot
 from binojax.deconvolution.anchors import Anchors
 from binojax.deconvolution.baseline import MOST_MODES, Baseline
@@ -19,7 +19,8 @@ from binojax.deconvolution.moves.jumps import PRIOR_SPREAD, Atlas
 from binojax.deconvolution.posterior import NoiseStart, Posterior
 from binojax.deconvolution.spacing import Spacing, typical
 from binojax.errors import InputError
-from binojax.exchange.sampler import State, Width, init
+from binojax.exchange.step import State, init
+from binojax.exchange.width import Width
 from binojax.model.backgrounds import Axis, Background, Series
 from binojax.model.forward import Forward
 from binojax.model.model import Model
@@ -55,7 +56,7 @@ def guided(posterior: Posterior, found: pilot.Pilot) -> Posterior:
 
 def anchored(posterior: Posterior, found: pilot.Pilot, anchors: Anchors) -> Posterior:
     """A guided posterior with some of the pilot's lines in place from the start. On the host."""
-    found, forward = jax.device_get(found), posterior.forward
+    forward = posterior.forward
     singles = np.ones(forward.singles)
     singles[forward.noise.start :] = found.noise_start.sd
     rows = np.where(anchors.held[:, None], found.anchors.sd, 1)
@@ -69,8 +70,11 @@ def anchored(posterior: Posterior, found: pilot.Pilot, anchors: Anchors) -> Post
     return dataclasses.replace(posterior, atlas=atlas, anchors=anchors, frame=frame)
 
 
-def start(posterior: Posterior, seed: Array, found: pilot.Pilot) -> State:
-    width = Width.for_device(on_cpu(), len(posterior.free), len(posterior.likelihood.measured))
+def width_of(posterior: Posterior, layout: Layout) -> Width:
+    return Width.of(layout, len(posterior.free), len(posterior.likelihood.measured))
+
+
+def start(posterior: Posterior, seed: Array, found: pilot.Pilot, width: Width) -> State:
     key = stream(seed, 1, posterior.peaks)
     return init(posterior, key, found.members, found.energy_range, width)
 

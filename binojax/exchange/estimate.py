@@ -10,13 +10,9 @@ from binojax.backend.linear_algebra import epsilon
 from binojax.exchange import trips
 from binojax.exchange.bridge import bridge as bennett
 from binojax.exchange.diagnostics import effective_size, normal_scores, split_rhat
-from binojax.exchange.sampler import State
+from binojax.exchange.step import State
 from binojax.exchange.target import Target
 from binojax.exchange.thermodynamic import integrate
-
-MAX_RHAT = 1.1
-MIN_EFFECTIVE_SIZE = 400
-MIN_ROUND_TRIPS = 2
 
 
 class Estimate(NamedTuple):
@@ -40,20 +36,6 @@ class Estimate(NamedTuple):
     whole_round_trips: Array
     rungs: Array
     sweeps: Array
-
-    @property
-    def chains_agree(self) -> Array:
-        return self.rhat < MAX_RHAT
-
-    @property
-    def has_travelled(self) -> Array:
-        return self.round_trips >= MIN_ROUND_TRIPS
-
-    def confirms(self, free_energy: Array | float, error: Array | float) -> Array:
-        """Whether the ladder agrees with a sharper estimate. A bridge sees only the modes that
-        the cold chains visited, so disagreement is the sign of a missed one."""
-        allowance = 4 * (self.stepping_stone_error**2 + error**2) ** 0.5
-        return abs(self.stepping_stone - free_energy) <= allowance
 
 
 def estimate(target: Target, state: State) -> Estimate:

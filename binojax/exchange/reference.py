@@ -14,10 +14,10 @@ from jax import lax
 from jax.scipy.special import gammaln, logsumexp, ndtri
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from binojax.backend.compilation import points_at_once
 from binojax.backend.linear_algebra import whiten
 from binojax.exchange.langevin import open_uniforms
 from binojax.exchange.target import LocalGaussian, Position, Target, choose
+from binojax.exchange.width import Width
 
 TRIES = 16
 _FREEDOM = 8  # each Gaussian gets Student's tails, which reach into the gaps between them
@@ -69,9 +69,10 @@ class Reference(NamedTuple):
 def refresh(
     pool: LocalGaussian, fresh: LocalGaussian, key: PRNGKeyArray, share: Array
 ) -> LocalGaussian:
-    """Replace about `share` of the pool by some of the `fresh` Gaussians."""
+    """Replace about `share` of the pool by the latest of the `fresh` Gaussians."""
     count = len(pool.mean)
-    chosen = jnp.arange(count) % len(fresh.mean)
+    spare = max(len(fresh.mean) - count, 0)
+    chosen = jnp.arange(spare, spare + count) % len(fresh.mean)
     fresh = jax.tree.map(lambda one: one[chosen], fresh)
     usable = jnp.isfinite(fresh.mean).all(1) & jnp.isfinite(fresh.factor).all((1, 2))
     replaced = usable & (jax.random.uniform(key, (count,)) < share)
@@ -95,9 +96,10 @@ class Offers(NamedTuple):
 
 
 def make_offers(
-    target: Target, reference: Reference, key: PRNGKeyArray, sweeps: int, chains: int
+    target: Target, reference: Reference, key: PRNGKeyArray, sweeps: int, width: Width
 ) -> Offers:
-    size = points_at_once(32, sweeps * chains * TRIES)
+    chains = width.chains
+    size = sweeps * chains * TRIES if width.lockstep else 32
 
     def batch(key: PRNGKeyArray) -> Offers:
         positions = reference.draw(key, size, target.active)

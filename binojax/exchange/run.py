@@ -1,91 +1,67 @@
-"""The host's side of one run: burn in, sample, and go on for as long as the caller asks."""
+"""One row of the driver: a target, its state, and the latest estimate."""
 
-import dataclasses
-import math
 from collections.abc import Callable
-from typing import Any
 
-import jax
 import numpy as np
-from jaxtyping import Array
 
-from binojax.exchange.estimate import MIN_EFFECTIVE_SIZE, Estimate, estimate
-from binojax.exchange.sampler import State, advance
+from binojax.exchange.driver import Driver
+from binojax.exchange.estimate import Estimate, estimate
+from binojax.exchange.step import Moves, State, advance, advance_blocks
+from binojax.exchange.stopping import Stage, budget_of, first_stage, next_stage
 from binojax.exchange.tally import SWEEPS_PER_BLOCK
 from binojax.exchange.target import Target
 
-BURN_IN_BLOCKS = 6
-_FIRST_BLOCKS = 8
-_BRIEF_BLOCKS = 2, 2
-_GROWTH = 0.15
-_RETUNING_BLOCKS = 3
-_LONG_ENOUGH_BLOCKS = 64  # to have taught the reference something new
-_HARD_SWEEPS = 3000
-
-
-def advance_blocks(target: Target, state: State, burn_in: Array, blocks: Array) -> State:
-    """`blocks` blocks, of which the first `burn_in` are burn-in."""
-    return jax.lax.fori_loop(
-        0, blocks, lambda block, state: advance(target, state, block < burn_in), state
-    )
-
 
 class Run:
-    """`call` runs a pure function on its arguments, compiled. A `brief` run starts with only enough
-    for a rough estimate."""
+    """Its `state`, `stage` and `estimate` change together, so a cancelled run is still whole.
+    `tick` is told of the blocks as they pass."""
+
+    stage: Stage
+    estimate: Estimate
 
     def __init__(
         self,
+        driver: Driver,
         target: Target,
         state: State,
-        call: Callable[..., Any],
         max_sweeps: int,
-        brief: bool = False,
+        tick: Callable[[int], None] = lambda blocks: None,
     ):
-        self.target, self.state, self._call = target, state, call
-        self._budget = max(max_sweeps // SWEEPS_PER_BLOCK, BURN_IN_BLOCKS + _FIRST_BLOCKS)
-        self._spent = self._kept = 0
-        self._least_need = math.inf
-        self._advance(*(_BRIEF_BLOCKS if brief else (BURN_IN_BLOCKS, _FIRST_BLOCKS)))
+        self.target, self.width, self.budget = target, state.width, budget_of(max_sweeps)
+        self._driver, self._tick = driver, tick
+        self._target, self.state = driver.keep(target), driver.keep(state)
 
     @property
     def exhausted(self) -> bool:
-        return self._spent >= self._budget
+        return self.stage.spent >= self.budget
 
     @property
     def sweeps(self) -> int:
         """So far, burn-in included."""
-        return self._spent * SWEEPS_PER_BLOCK
+        return self.stage.spent * SWEEPS_PER_BLOCK
 
-    def _advance(self, burn_in: int, kept: int) -> None:
-        # Short calls let Ctrl-C through.
-        for done in range(0, burn_in + kept, 16):
-            counts = np.int32(burn_in - done), np.int32(min(16, burn_in + kept - done))
-            self.state = self._call(advance_blocks, self.target, self.state, *counts)
-        self._spent += burn_in + kept
-        self._kept = kept if burn_in else self._kept + kept
-        self.estimate: Estimate = jax.device_get(self._call(estimate, self.target, self.state))
+    def expect(self) -> None:
+        self._driver.expect(self.width.rows, estimate, self._target, self.state)
 
-    def shortfall(self, error: float, tolerance: float, needs_samples: bool) -> float:
-        """About how many times longer the run must be for its error and its sample size."""
-        size = MIN_EFFECTIVE_SIZE / max(float(self.estimate.effective_size), 1.0)
-        return max((error / tolerance) ** 2, size if needs_samples else 0)
+    def first(self, brief: bool = False) -> Stage:
+        return first_stage(self.width.chains, brief)
 
-    def extend(self, shortfall: float) -> None:
-        """Sample on. A run that is far from done has little to lose, so it counts all it has done
-        as burn-in, and starts again with a ladder and a reference that have learnt from it."""
-        if self._spent < BURN_IN_BLOCKS:
-            return self._advance(BURN_IN_BLOCKS - _BRIEF_BLOCKS[0], _FIRST_BLOCKS)
-        left = self._budget - self._spent
-        # One visit to a rare mode spoils a forecast for a while, so the most hopeful one counts.
-        self._least_need = min(self._least_need, max(shortfall, 1) * self._kept)
-        outgrown = self._kept >= min(2 * (self._spent - self._kept), _LONG_ENOUGH_BLOCKS)
-        # Starting again only helps if mixing, and not the tolerance, is what holds the run up.
-        slow = self.estimate.effective_size < MIN_EFFECTIVE_SIZE or shortfall == math.inf
-        if shortfall > 2.5 and outgrown and slow and left > self._spent:
-            if _HARD_SWEEPS < self._least_need * SWEEPS_PER_BLOCK < math.inf:
-                width = dataclasses.replace(self.state.width, hard=True)
-                self.state = self.state._replace(width=width)
-            self._advance(_RETUNING_BLOCKS, min(self._kept // 2, _LONG_ENOUGH_BLOCKS // 4))
-        else:
-            self._advance(0, min(left, max(3, int(_GROWTH * self._spent))))
+    def next(self, shortfall: float) -> Stage:
+        left = self.budget - self.stage.spent
+        return next_stage(self.stage, self.estimate, shortfall, self.width.chains, left)
+
+    async def advance(self, stage: Stage) -> None:
+        driver, width, state = self._driver, self.width, self.state
+        blocks, moves = stage.burn_in + stage.sampling, Moves(stage.hard)
+        # Short calls let Ctrl-C through, and let the rows of a launch differ in their stages.
+        most = 1 if driver.table or width.lockstep or width.tile == 1 else 16
+        for done in range(0, blocks, most):
+            burn_in, count = stage.burn_in - done, min(most, blocks - done)
+            if width.lockstep:
+                step: tuple = advance, self._target, state, np.bool(burn_in > 0)
+            else:
+                step = advance_blocks, self._target, state, np.int32(burn_in), np.int32(count)
+            state = await driver.hold(width.rows, *step, moves)
+            self._tick(count)
+        self.estimate = await driver.ask(width.rows, estimate, self._target, state)
+        self.state, self.stage = state, stage

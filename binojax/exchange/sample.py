@@ -11,16 +11,18 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, PRNGKeyArray
 
-from binojax.backend.compilation import on_cpu
-from binojax.backend.executor import Executor
+from binojax.backend.layout import device_of
+from binojax.backend.threads import call
 from binojax.errors import InputError
+from binojax.exchange.driver import Driver, alone
 from binojax.exchange.estimate import Estimate
 from binojax.exchange.generic import GenericTarget
 from binojax.exchange.joint import Joint, TreeModel, frozen_tree
 from binojax.exchange.run import Run
-from binojax.exchange.sampler import State, Width, init
 from binojax.exchange.settings import DEFAULT_MAX_SWEEPS, check_budget, is_whole
-from binojax.exchange.status import Status, status_of
+from binojax.exchange.step import State, init
+from binojax.exchange.stopping import Status, shortfall, status_of
+from binojax.exchange.width import Width
 from binojax.tracing import is_traced
 
 _PRIOR_DRAWS = 8192
@@ -44,7 +46,7 @@ class Exchange:
         return self.status == Status.CONVERGED
 
 
-def start(joint: Joint, key: PRNGKeyArray) -> tuple[GenericTarget, State, Array]:
+def start(joint: Joint, key: PRNGKeyArray, width: Width) -> tuple[GenericTarget, State, Array]:
     """Start from the likeliest of many prior draws. Also counts those that the data allow."""
 
     def draw(key: PRNGKeyArray) -> tuple[Array, Array]:
@@ -59,7 +61,7 @@ def start(joint: Joint, key: PRNGKeyArray) -> tuple[GenericTarget, State, Array]
     order, allowed = jnp.argsort(energies), jnp.isfinite(energies).sum()
     starts = draws[order[jnp.arange(_STARTS) % jnp.maximum(allowed, 1)]]
     energy_range = energies[order[3 * allowed // 4]] - energies[order[0]]
-    target, width = GenericTarget(joint, spread), Width.for_device(on_cpu(), len(spread))
+    target = GenericTarget(joint, spread)
     return target, init(target, keys[0], starts, energy_range, width), allowed
 
 
@@ -105,24 +107,46 @@ def sample(
     check_budget(tolerance, seed, max_sweeps)
     if not is_whole(min_sweeps, 0, math.inf):
         raise InputError(f"min_sweeps must be a whole number, not {min_sweeps!r}")
-    joint, call = _joint(prior, log_likelihood, args, kwargs or {}), Executor().call
+    joint = _joint(prior, log_likelihood, args, kwargs or {})
     if is_traced(joint):
         raise InputError(
             "exchange decides how long to run, so it cannot be under jit, vmap or grad"
         )
     key = jax.random.wrap_key_data(jnp.array(divmod(int(seed), 2**32), jnp.uint32))
-    target, state, allowed = call(start, joint, key)
+
+    async def job(driver: Driver) -> Exchange:
+        # One row needs no table, and the user's data stay where they are.
+        driver = dataclasses.replace(driver, table=None, aside=driver.device)
+        target, state = await driver.work(_begin, driver, joint, key)
+        run = Run(driver, target, state, max_sweeps)
+        run.expect()
+        await run.advance(run.first())
+        while run.sweeps < min_sweeps and not run.exhausted:
+            await run.advance(run.next(math.inf))
+        while (status := await driver.ask(1, status_of, run.estimate, tolerance)) and (
+            not run.exhausted
+        ):
+            error = float(run.estimate.error)
+            await run.advance(run.next(shortfall(run.estimate, error, tolerance, True)))
+        return await driver.work(_ended, joint, run, Status(int(status)))
+
+    return alone(job, device=device_of(joint))
+
+
+def _begin(driver: Driver, joint: Joint, key: PRNGKeyArray) -> tuple[GenericTarget, State]:
+    dimension = len(jax.eval_shape(joint.draw, key))
+    largest = 1 if driver.layout.is_cpu else max(map(np.size, jax.tree.leaves(joint)), default=1)
+    width = Width.of(driver.layout, dimension, 1 + largest // dimension)
+    target, state, allowed = call(start, joint, key, width)
     if not allowed:
         raise InputError(
             f"the likelihood is zero or NaN at all of {_PRIOR_DRAWS} draws from the prior;"
             " check the data, or move the prior to where they are possible"
         )
-    run = Run(target, state, call, max_sweeps)
-    while run.sweeps < min_sweeps and not run.exhausted:
-        run.extend(math.inf)
-    while (status := Status(int(call(status_of, run.estimate, tolerance)))) and not run.exhausted:
-        run.extend(run.shortfall(float(run.estimate.error), tolerance, needs_samples=True))
+    return target, state
 
+
+def _ended(joint: Joint, run: Run, status: Status) -> Exchange:
     tally, estimate = run.state.tally, Estimate(*(one.item() for one in run.estimate))
     kept = int(tally.sweeps) // int(tally.stride)
     samples = jax.tree.map(

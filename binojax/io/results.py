@@ -113,6 +113,8 @@ def _tree(result: Result) -> xr.DataTree:
         "posterior": posterior,
         "observed_data": observed.assign_attrs(_as_json(spectrum, _SPECTRUM_TEXT)),
     }
+    if result.weight is not None:
+        groups["allowance"] = _dataset({"weight": result.weight}, ("point",))
     for peaks, fit in result.fits.items():
         numbers = {name: getattr(fit, name) for name in _FIT_NUMBERS}
         curves = {
@@ -151,4 +153,6 @@ def _result(groups: Mapping[str, xr.Dataset]) -> Result:
     head = groups["/"]
     if head.attrs["format_version"] == 1:
         head = head.assign_attrs(_VERSION_1_TEXT)
-    return Result(spectrum, fits={fit.peaks: fit for fit in fits}, **_from_json(head, _RESULT_TEXT))
+    text = _from_json(head, _RESULT_TEXT)
+    weight = _arrays(groups["/allowance"])["weight"] if "/allowance" in groups else None
+    return Result(spectrum, fits={fit.peaks: fit for fit in fits}, weight=weight, **text)

@@ -1,7 +1,8 @@
-"""Jobs on the workers of a dask.distributed scheduler. Workers need no shared file system."""
+"""Jobs here, or in batches on the workers of a dask scheduler, which need no shared files."""
 
 import functools
-import threading
+import itertools
+import queue
 from collections.abc import Iterable
 from concurrent.futures import CancelledError
 from typing import Any
@@ -9,31 +10,33 @@ from typing import Any
 import jax
 
 from binojax.backend.cache import enable_cache
-from binojax.backend.executor import Item
+from binojax.backend.layout import device_of, layout_for
 from binojax.errors import InputError
-from binojax.study.executors import SharedExecutor, executor_for
-from binojax.study.pool import Finished, Task, in_window
+from binojax.exchange.driver import Finished, Item, Task, drive, in_window, jobs_at_once
 
 _CONNECT_SECONDS = 10
-_starting = threading.Lock()
+_enable_cache_once = functools.cache(enable_cache)
 
 
-@functools.cache
-def _workers_executor() -> SharedExecutor:
-    """One for all of a worker's threads, so that on an accelerator their jobs form batches."""
-    enable_cache()
-    return executor_for()
+def as_finished(
+    task: Task[Item], items: Iterable[Item], scheduler: str | None, many: bool = True
+) -> Finished[Item]:
+    """See `drive`."""
+    return drive(task, items, many) if scheduler is None else _on_cluster(task, items, scheduler)
 
 
-def _on_worker(task: Task[Item], item: Item, x64: bool) -> Any:
-    with _starting:
-        executor = _workers_executor()
+def _batch_size() -> int:
+    return 1 if layout_for(device_of(), many=True).is_cpu else jobs_at_once()
+
+
+def _on_worker(task: Task[Item], batch: list[Item], x64: bool) -> dict[int, Any]:
+    _enable_cache_once()
     with jax.enable_x64(x64):
-        return executor.run(task, item)
+        return dict(drive(lambda index, driver: task(batch[index], driver), range(len(batch))))
 
 
-def on_cluster(task: Task[Item], items: Iterable[Item], scheduler: str) -> Finished[Item]:
-    """The scheduler gives a lost worker's jobs to the others."""
+def _on_cluster(task: Task[Item], items: Iterable[Item], scheduler: str) -> Finished[Item]:
+    """The scheduler gives a lost worker's batches to the others."""
     try:
         from distributed import Client, KilledWorker
     except ImportError:
@@ -43,9 +46,9 @@ def on_cluster(task: Task[Item], items: Iterable[Item], scheduler: str) -> Finis
     except (OSError, ValueError) as error:
         raise InputError(f"no dask scheduler answers at {scheduler}: {error}") from None
 
-    def submit(item: Item) -> Any:
+    def submit(batch: list[Item]) -> Any:
         # Bound in a partial, because dask would search plain arguments for tasks of its own.
-        job = functools.partial(_on_worker, task, item, jax.enable_x64.value)
+        job = functools.partial(_on_worker, task, batch, jax.enable_x64.value)
         return client.submit(job, pure=False)
 
     def width() -> int:
@@ -54,7 +57,10 @@ def on_cluster(task: Task[Item], items: Iterable[Item], scheduler: str) -> Finis
 
     with client:
         try:
-            yield from in_window(submit, items, width)
+            size, items = client.submit(_batch_size, pure=False).result(), iter(items)
+            batches = iter(lambda: list(itertools.islice(items, size)), [])
+            for batch, outcomes in in_window(submit, batches, width, queue.SimpleQueue(), {}):
+                yield from ((batch[index], outcome) for index, outcome in outcomes.items())
         except (KilledWorker, CancelledError) as error:
             raise OSError(
                 f"the cluster at {scheduler} lost a job ({error}); see its logs, then run the same"

@@ -3,38 +3,31 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from operator import length_hint
 from typing import Any, NamedTuple
 
-from binojax.backend.executor import Executor
-from binojax.deconvolution.fit import check_settings, fit
+from binojax.deconvolution.fit import Progress, Settings, checked_settings, fitting
 from binojax.deconvolution.summary.result import Result
 from binojax.errors import InputError
-from binojax.exchange.settings import DEFAULT_MAX_SWEEPS
+from binojax.exchange.driver import Driver
 from binojax.io.spectra import read
 from binojax.model.model import Model
 from binojax.model.spectrum import Spectrum
-from binojax.study.pool import as_finished
+from binojax.study.cluster import as_finished
 
 
 class Request(NamedTuple):
-    """`key` is the caller's own, to know the result by. `settings` are keywords of `fit`."""
+    """`key` is the caller's own, to know the result by."""
 
     key: Any
     spectrum: Spectrum
     model: Model | None
-    settings: dict[str, Any]
+    settings: Settings
+    progress: Progress | None = None
 
 
-def checked_settings(peaks: Any = None, **settings: Any) -> list[int] | None:
-    """Refuse once what `fit` would refuse for every spectrum, and return the values of K."""
-    usual: Any = {"tolerance": 1, "seed": 0, "max_sweeps": DEFAULT_MAX_SWEEPS, "precision": "auto"}
-    return check_settings(peaks, **usual | settings)
-
-
-def answer(request: Request, executor: Executor) -> Result | InputError:
+async def answer(request: Request, driver: Driver) -> Result | InputError:
     try:
-        return fit(request.spectrum, request.model, **request.settings, executor=executor)
+        return await fitting(driver, *request[1:])
     except InputError as error:
         return error
 
@@ -54,7 +47,7 @@ def fit_many(
     """
     if isinstance(spectra, str | os.PathLike | Spectrum):
         raise InputError("fit_many takes a list of spectra or files; for one, use binojax.fit")
-    settings["peaks"] = checked_settings(peaks, **settings)
+    checked = checked_settings(peaks, **settings)
     unreadable: list[tuple[int, InputError]] = []
 
     def requests() -> Iterator[Request]:
@@ -65,10 +58,10 @@ def fit_many(
             except InputError as error:
                 unreadable.append((index, error))
             else:
-                yield Request(index, spectrum, model, settings)
+                yield Request(index, spectrum, model, checked)
 
     def outcomes() -> Iterator[tuple[int, Result | InputError]]:
-        with closing(as_finished(answer, requests(), length_hint(spectra), scheduler)) as stream:
+        with closing(as_finished(answer, requests(), scheduler)) as stream:
             for request, outcome in stream:
                 while unreadable:
                     yield unreadable.pop(0)

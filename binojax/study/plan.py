@@ -96,11 +96,12 @@ class Study:
 
     def replay(self, number: int) -> tuple[Any, Any]:
         """Run one job again, for its spectrum and the whole `Result` that a study does not keep."""
+        from binojax.exchange.driver import alone
         from binojax.study.trial import simulate_and_fit
 
         if not 0 <= number < len(self):
             raise InputError(f"there is no job {number}; they run from 0 to {len(self) - 1}")
-        return simulate_and_fit(self.job(number))
+        return alone(lambda driver: simulate_and_fit(self.job(number), driver), many=True)
 
     def probes(self) -> Iterator[Job]:
         """A few jobs that between them reach each end of each axis of the grid."""

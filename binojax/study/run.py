@@ -31,7 +31,7 @@ def run_study(
     study = study if isinstance(study, Study) else read_study(study)
     store, report = Store(Path(out)), progress or (lambda done, total: None)
     # These load JAX, which a mistyped study file need not wait for.
-    from binojax.study.pool import as_finished
+    from binojax.study.cluster import as_finished
     from binojax.study.trial import rehearse, run_job
 
     rehearse(study)
@@ -43,7 +43,7 @@ def run_study(
         report(done, len(study))
         jobs = (study.job(number) for number in range(len(study)) if not finished[number])
         if done < len(study):
-            with closing(as_finished(run_job, jobs, len(study) - done, scheduler)) as stream:
+            with closing(as_finished(run_job, jobs, scheduler)) as stream:
                 for job, record in stream:
                     store.add(job.number, record)
                     report(done := done + 1, len(study))

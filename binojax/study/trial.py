@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from binojax.backend.executor import Executor
-from binojax.deconvolution.fit import fit
+from binojax.deconvolution.fit import checked_settings, fitting
 from binojax.deconvolution.summary.identity import labelled_like
 from binojax.deconvolution.summary.result import Fit, Interval, Result
 from binojax.errors import InputError
+from binojax.exchange.driver import Driver
 from binojax.model.model import Model
 from binojax.model.simulate import Simulated, simulate
 from binojax.model.spec import from_spec
-from binojax.study.many import checked_settings
 from binojax.study.plan import Job, Study
 
 
@@ -30,9 +29,10 @@ def spectrum_of(job: Job) -> Simulated:
     return simulate(model, x, peaks, truth=truth, incident=incident, seed=job.data_seed)
 
 
-def simulate_and_fit(job: Job, executor: Executor | None = None) -> tuple[Simulated, Result]:
-    spectrum, model = spectrum_of(job), _built(job.model)
-    return spectrum, fit(spectrum, model, **job.settings, seed=job.fit_seed, executor=executor)
+async def simulate_and_fit(job: Job, driver: Driver) -> tuple[Simulated, Result]:
+    spectrum, model = await driver.work(lambda: (spectrum_of(job), _built(job.model)))
+    settings = checked_settings(**job.settings, seed=job.fit_seed)
+    return spectrum, await fitting(driver, spectrum, model, settings)
 
 
 def rehearse(study: Study) -> None:
@@ -59,12 +59,15 @@ def _estimates(found: Fit, truth: Mapping[str, Any]) -> Iterator[list[Any]]:
                 yield [name, peak, true, *interval, float(np.mean(draws < true))]
 
 
-def run_job(job: Job, executor: Executor) -> dict[str, Any]:
+async def run_job(job: Job, driver: Driver) -> dict[str, Any]:
     """The record to store. Data that a model cannot explain are a finding, and stop nothing."""
     try:
-        spectrum, result = simulate_and_fit(job, executor)
+        return await driver.work(_record, *await simulate_and_fit(job, driver))
     except InputError as error:
         return {"error": str(error)}
+
+
+def _record(spectrum: Simulated, result: Result) -> dict[str, Any]:
     true_peaks, probability = len(spectrum.truth["center"]), result.probability
     # Taken at the true K whichever K won, so that selection does not bias the estimates.
     at_truth = result.fits.get(true_peaks)

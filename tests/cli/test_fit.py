@@ -27,16 +27,15 @@ def calls(monkeypatch):
     """The arguments of each fit. A Lorentzian loses by 10 nats, and seed 13 does not converge."""
     made = []
 
-    def fit(spectrum, model, progress=None, executor=None, **settings):
-        made.append((spectrum, model, settings))
+    async def fit(driver, spectrum, model, settings, progress):
+        made.append((spectrum, model, settings := settings._asdict()))
         if progress:
-            progress("working", 0.5)
+            driver.tell(progress, "working", 0.5)
         loss = 10 * isinstance(model.peak, bj.Lorentzian)
         fits = {3: replace(STORED.best, free_energy=1000.0 + loss)}
         return replace(STORED, fits=fits, faults=("K=3: stuck",) * (settings["seed"] == 13))
 
-    monkeypatch.setattr("binojax.study.many.fit", fit)
-    monkeypatch.setattr("binojax.deconvolution.fit.fit", fit)
+    monkeypatch.setattr("binojax.study.many.fitting", fit)
     return made
 
 

@@ -19,7 +19,7 @@ def fitted(binojax, monkeypatch):
     """The names of the spectra that were fitted. A report is one file, and c.csv fills the disk."""
     names, failures = [], [WriteError("No space left on device")]
 
-    def fit(spectrum, model, **settings):
+    async def fit(driver, spectrum, *others):
         names.append(Path(spectrum.name).stem)
         return STORED
 
@@ -28,8 +28,8 @@ def fitted(binojax, monkeypatch):
         if folder.name == "c" and failures:
             raise failures.pop()
 
-    monkeypatch.setattr("binojax.study.many.fit", fit)
-    monkeypatch.setattr("binojax.study.executors.usable_cores", lambda: 1)
+    monkeypatch.setattr("binojax.study.many.fitting", fit)
+    monkeypatch.setattr("binojax.exchange.driver.jobs_at_once", lambda: 2)
     monkeypatch.setattr("binojax.report.folder.write_report", write_report)
     for name in "abc":
         shutil.copy(DATA / "binomial" / "observable_10.csv", f"{name}.csv")
@@ -106,7 +106,9 @@ def test_a_moved_file_resumes_and_a_changed_one_has_one_row(binojax, fitted):
 )
 def test_a_studys_exit_status(binojax, monkeypatch, record, status, told):
     usual = {"true_peaks": 1, "best_peaks": 1, "evidence": [[1, 0, 0, 1]], "estimates": []}
-    monkeypatch.setattr("binojax.study.trial.run_job", lambda job, executor: usual | record)
+    monkeypatch.setattr(
+        "binojax.study.trial.run_job", lambda job, driver: driver.work(lambda: usual | record)
+    )
     Path("in").mkdir()
     shutil.copy(DATA / "binomial" / "observable.toml", "in/m.toml")
     Path("in/s.toml").write_text(

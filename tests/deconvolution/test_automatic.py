@@ -5,7 +5,6 @@ import pytest
 from scipy import special, stats
 
 import binojax as bj
-from binojax.backend.executor import Executor
 from binojax.deconvolution.selection.choose import choose
 
 X = np.linspace(0, 100, 256)
@@ -20,7 +19,7 @@ def white(truth, sigma, seed=0, peaks=None):
 
 
 def chosen(spectrum):
-    model = choose(spectrum, bj.Model(), 8, Executor()).model
+    model = choose(spectrum, bj.Model(), 8).model
     return model.peak.kind, "+".join(term.label for term in model.background), model.noise.kind
 
 

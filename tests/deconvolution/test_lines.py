@@ -5,7 +5,6 @@ import pytest
 from scipy import special, stats
 
 import binojax as bj
-from binojax.backend.executor import Executor
 from binojax.deconvolution.selection.choose import choose
 from binojax.io.model_file import model_text
 
@@ -25,8 +24,8 @@ def noisy(y, sd, seed=0):
 
 
 def found(spectrum, **model):
-    choice = choose(spectrum, bj.Model(**model), 8, Executor())
-    return choice, np.sort(choice.lines.lines["center"] + 50)
+    choice = choose(spectrum, bj.Model(**model), 8)
+    return choice, np.sort(choice.modes[0].lines["center"] + 50)
 
 
 @pytest.fixture(scope="module")
@@ -64,9 +63,9 @@ def test_its_model_file_and_values_give_the_fit_again(imperfect, tmp_path):
     model, best = bj.read_model(tmp_path / "model.toml"), imperfect.best
     curve = bj.predict(model, imperfect.spectrum.x, best.map)
     np.testing.assert_allclose(curve, best.curves.fit, atol=1e-5)
-    again = choose(imperfect.spectrum, model, 8, Executor())
-    assert again.lines.peaks == 2 and again.model.imperfect == 0.02
-    added = np.sqrt(again.lines.variance / again.weight)
+    again = choose(imperfect.spectrum, model, 8)
+    assert again.modes[0].peaks == 2 and again.model.imperfect == 0.02
+    added = np.sqrt(again.modes[0].variance / again.weight)
     np.testing.assert_allclose(added, best.curves.noise, rtol=0.05)
 
 

@@ -7,7 +7,7 @@ import pytest
 from binojax.deconvolution.problem import Problem, scout
 from binojax.exchange.estimate import estimate
 from binojax.exchange.run import advance_blocks
-from binojax.exchange.sampler import Width, init
+from binojax.exchange.step import Width, init
 from binojax.model.scales import Scales
 
 

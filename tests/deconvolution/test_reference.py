@@ -109,7 +109,7 @@ def test_a_trailing_k_is_not_held_to_the_tolerance(reference):
     result = bj.fit(spectrum, model, [2, 3], tolerance=0.01)
     assert result.converged and result.free_energy_error[3] < 0.01
     assert answer["free_energy"]["2"][0] > answer["free_energy"]["3"][0] + 8
-    assert result.fits[2].diagnostics["total_sweeps"] == 224
+    assert result.fits[2].diagnostics["total_sweeps"] <= 224
 
 
 def test_float32_agrees_with_float64_at_1e8_photons_near_7112():

@@ -25,7 +25,7 @@ def ran(monkeypatch):
     """K=1 wins from 30 photons on, but for 40. Estimates have a bias of 0.5 and an sd of 1."""
     numbers = []
 
-    def run_job(job, executor):
+    async def run_job(job, driver):
         numbers.append(job.number)
         photons = job.simulation["incident"]
         if photons == 13:

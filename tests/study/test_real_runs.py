@@ -74,27 +74,26 @@ def test_the_command_resumes_after_a_kill_and_ctrl_c(
     assert tables_in(tmp_path) == tables_in(reference)
 
 
-def test_vectorised_fits_sharded_over_devices_agree(study_file, reference, start):
-    """The path of an accelerator. Rounding differs, so the chains do, but not their answers."""
+def test_a_batch_in_the_accelerators_layout_is_shared_by_two_devices(study_file, reference, start):
+    """Its chains differ from those of the CPU's layout, but not their answers."""
     script = """
 import json, sys
 import binojax as bj
-from binojax.study.executors import GatheringExecutor
-from binojax.study.pool import on_this_machine
+from binojax.backend.table import Launcher
+from binojax.exchange.driver import drive
 from binojax.study.trial import run_job
 bj.enable_cache()
-executor, study = GatheringExecutor(2, vectorise=True), bj.read_study(sys.argv[1])
-records = on_this_machine(run_job, [study.job(0), study.job(1)], executor)
-found = {job.number: record["evidence"] for job, record in records}
-import jax
-programs = [one for batched in executor.batched.values() for one in batched.programs.values()]
-spread = {len(one.device_set) for p in programs for one in jax.tree.leaves(p.output_shardings)}
-print(json.dumps([[found[0], found[1]], sorted(spread)]))
+used, launch = set(), Launcher.__call__
+Launcher.__call__ = lambda own, rows: used.add(own._device.id) or launch(own, rows)
+study = bj.read_study(sys.argv[1])
+found = {job.number: one["evidence"] for job, one in drive(run_job, map(study.job, range(4)))}
+print(json.dumps([[found[number] for number in range(4)], sorted(used)]))
 """
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
+    environment["BINOJAX_LAYOUT"] = "accelerator"
     out, _ = start("-c", script, study_file, env=environment, stdout=subprocess.PIPE).communicate()
     evidence, spread = json.loads(out)
-    assert spread == [2]
+    assert spread == [0, 1]
     for rows, plain in zip(evidence, bj.load_study(reference).results(), strict=False):
         for peaks, free_energy, error, _ in rows:
             both = np.hypot(error, plain[f"free_energy_error_{peaks}"])

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from binojax.backend.executor import Executor
 from binojax.deconvolution.selection import artefacts, scatter
 from binojax.deconvolution.selection.contest import Contest
 from binojax.deconvolution.selection.families import Bench, Errors, error_factor, reshaped
@@ -42,7 +41,7 @@ class Choice(NamedTuple):
     """The spectrum as the noise model sees it, and the model with every family named.
 
     `reasons`, `outliers` and `imperfection` are for the result. `weight` is the likelihood's, and
-    `lines` a mode to start from.
+    `modes` are to start from, the best first. The model `is_stated` if no screen was needed.
     """
 
     spectrum: Spectrum
@@ -51,7 +50,8 @@ class Choice(NamedTuple):
     outliers: tuple[dict[str, float], ...] = ()
     imperfection: dict[str, Any] | None = None
     weight: np.ndarray | None = None
-    lines: Trial | None = None
+    modes: tuple[Trial, ...] = ()
+    is_stated: bool = False
 
 
 def settled(spectrum: Spectrum, model: Model) -> tuple[Spectrum, Model]:
@@ -195,7 +195,7 @@ def _as_exact(contest: Contest, user: Model) -> Choice:
     # The screen's sigma may be a factor on other errors than the model's.
     single = {name: one for name, one in contest.trial.single.items() if name != "noise.sigma"}
     lines = contest.trial._replace(single=single)
-    return Choice(contest.bench.spectrum, model, reasons, lines=lines)
+    return Choice(contest.bench.spectrum, model, reasons, modes=(lines,))
 
 
 def _as_imperfect(found: Found, user: Model, size: float, exact: dict[str, Any]) -> Choice:
@@ -219,7 +219,7 @@ def _as_imperfect(found: Found, user: Model, size: float, exact: dict[str, Any])
     imperfection = {"size": size, "exact_peaks": None, "exact_is_bound": False} | exact
     separation = SEPARATION if model.separation is None else model.separation
     model = model.replace(imperfect=size, separation=separation)
-    return Choice(bench.spectrum, model, reasons, (), imperfection, setup.weight, trial)
+    return Choice(bench.spectrum, model, reasons, (), imperfection, setup.weight, (trial,))
 
 
 def _may_be_exact(contest: Contest, lines: int) -> bool:
@@ -278,7 +278,7 @@ def _is_plain(noise: Noise | None) -> TypeGuard[GaussianNoise]:
     return type(noise) is GaussianNoise and not noise.settings
 
 
-def choose(spectrum: Spectrum, user: Model, most: int, executor: Executor) -> Choice:
+def choose(spectrum: Spectrum, user: Model, most: int) -> Choice:
     spectrum, model = settled(artefacts.without_copies(spectrum), user)
     if not model.noise and spectrum.quantity == "absorbed" and spectrum.error is None:
         spectrum.require_binomial()
@@ -289,10 +289,10 @@ def choose(spectrum: Spectrum, user: Model, most: int, executor: Executor) -> Ch
         model = model.replace(noise=GaussianNoise("rounding"))
         reasons["noise"] = f"gaussian: that of rounding to {artefacts.quantum(spectrum):.3g}"
     has_open_spline = any(isinstance(t, Spline) and t.is_open for t in model.background or ())
-    bench = Bench(spectrum, model, most, executor)
+    bench = Bench(spectrum, model, most)
     is_named = model.background and model.noise and not (bench.has_open_shape or has_open_spline)
     may_be_cut = model.cut_lines and is_open(model.peak, "center")
     if is_named and not (model.imperfect or may_be_cut or model.dips is None):
-        return Choice(spectrum, model, reasons, outliers)
+        return Choice(spectrum, model, reasons, outliers, is_stated=True)
     choice = _screened(bench, user.replace(noise=model.noise))
     return choice._replace(reasons=choice.reasons | reasons, outliers=outliers)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from binojax.backend.threads import side_by_side
 from binojax.deconvolution.selection import scatter
 from binojax.deconvolution.selection.families import (
     AS_NAMED,
@@ -138,7 +139,7 @@ class Contest:
 
     def _trials(self, setups: list[Setup], aspect: str) -> list[Trial]:
         def all_from(start: Trial) -> list[Trial]:
-            return self.bench.executor.map(lambda one: best_of(self.bench, one, start), setups)
+            return side_by_side(lambda one: best_of(self.bench, one, start), setups)
 
         trials, best = all_from(self.trial), math.inf
         if aspect == "noise":

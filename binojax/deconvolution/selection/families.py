@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from binojax.backend.executor import Executor
 from binojax.deconvolution.baseline import can_integrate, integrable
 from binojax.deconvolution.problem import Problem, sampled_part
 from binojax.deconvolution.selection import screen
@@ -104,7 +103,6 @@ class Bench:
     spectrum: Spectrum
     model: Model
     most: int
-    executor: Executor
     _forwards: dict[Any, Forward] = dataclasses.field(default_factory=dict, init=False)
 
     @functools.cached_property
@@ -177,4 +175,4 @@ class Bench:
         if errors and errors.correlation:
             # It was fitted too, to about 1 / sqrt(points).
             problem.constant += math.log(MAX_CORRELATION * math.sqrt(len(spectrum) / (2 * math.pi)))
-        return screen.Screen(problem, held, self.most, self.executor)
+        return screen.Screen(problem, held, self.most)

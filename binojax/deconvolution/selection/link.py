@@ -11,12 +11,13 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from binojax.backend.compilation import points_at_once
 from binojax.deconvolution.moves import jumps
 from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import stream
 from binojax.exchange.bridge import bridge
 from binojax.exchange.langevin import open_uniforms
+from binojax.exchange.step import State
+from binojax.exchange.width import Width
 
 ROWS = 256
 MAX_TRIES = 128
@@ -24,8 +25,12 @@ MAX_TRIES = 128
 Samples = Float[Array, "rows chains dimension"]
 
 
+def thinned(state: State) -> Samples:
+    return state.tally.cold.position[jnp.arange(ROWS) * state.tally.kept // ROWS]
+
+
 def link(
-    larger: Posterior, seed: Array, fewer: Samples, more: Samples, tries: Array
+    larger: Posterior, seed: Array, fewer: Samples, more: Samples, tries: Array, width: Width
 ) -> tuple[Array, Array]:
     """The difference and its standard error, from samples with K - 1 and with K peaks."""
     smaller, forward = dataclasses.replace(larger, peaks=larger.peaks - 1), larger.forward
@@ -54,13 +59,13 @@ def link(
 
     key, shape = stream(seed, 2, larger.peaks), fewer.shape[:2]
     pairs = [one.reshape(-1, one.shape[-1]) for one in (fewer, more)]
-    width = 1 + jumps.UNIFORMS_TO_REMOVE + jumps.uniforms_to_add(forward)
+    needed = 1 + jumps.UNIFORMS_TO_REMOVE + jumps.uniforms_to_add(forward)
 
     def one_try(index: Array, found: Array) -> Array:
-        uniforms = open_uniforms(jax.random.fold_in(key, index), (len(pairs[0]), width))
+        uniforms = open_uniforms(jax.random.fold_in(key, index), (len(pairs[0]), needed))
         arguments = *pairs, uniforms.at[:, 0].set(index)
         values = lax.map(
-            lambda one: gains(*one), arguments, batch_size=points_at_once(16, len(uniforms))
+            lambda one: gains(*one), arguments, batch_size=len(uniforms) if width.lockstep else 16
         )
         return found.at[index].set(values.reshape(*shape, 2))
 

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from binojax.backend.executor import Executor
+from binojax.backend.threads import call
 from binojax.deconvolution import pilot
 from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import Problem
@@ -124,10 +124,8 @@ def settle(posterior: Posterior, values: Array, goal: Array) -> tuple[Array, Arr
 class Screen:
     """`held` fixes parameters by name, as in "eta" or "noise.sigma"."""
 
-    def __init__(
-        self, problem: Problem, held: Mapping[str, float], most: int, executor: Executor
-    ) -> None:
-        self.problem, self.held, self.most, self.executor = problem, held, most, executor
+    def __init__(self, problem: Problem, held: Mapping[str, float], most: int) -> None:
+        self.problem, self.held, self.most = problem, held, most
         self._names, points = _names(problem), len(problem.spectrum)
         self._x = problem.forward.axis.x[:points]
         weight = problem.likelihood.weight
@@ -141,7 +139,7 @@ class Screen:
         held = np.array([self.held.get(name, np.nan) for name in names])
         posterior = dataclasses.replace(problem.posterior(peaks, slots), free=np.isnan(held))
         values = np.where(np.isnan(held), values_of(problem, start, slots), held)
-        found = jax.device_get(self.executor.call(settle, posterior, values, np.float64(goal)))
+        found = jax.device_get(call(settle, posterior, values, np.float64(goal)))
         (free_energy, cost), single, lines, curves = jax.tree.map(np.float64, found)
         signal, mean, variance = curves[:, : len(self._x)]
         kept = {"center", "fwhm", "height", "doubt", *problem.forward.peak.names} - set(self.held)

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -139,7 +140,8 @@ class Result:
     `outliers` are the `x` and `y` of spikes that were left out of `spectrum`. `imperfection` is
     empty if the shapes were taken as exact. Otherwise its `size` is the allowed error of a shape,
     as a share of the local line's height, and `exact_peaks` the K that the best exact shape would
-    have given (None if unknown), or a lower bound on it if `exact_is_bound`.
+    have given (None if unknown), or a lower bound on it if `exact_is_bound`. `weight` is
+    then the noise's share of each point's variance. `live_model` is not stored.
     """
 
     spectrum: Spectrum
@@ -151,6 +153,8 @@ class Result:
     settings: dict[str, Any]
     outliers: tuple[dict[str, float], ...] = ()
     imperfection: dict[str, Any] = dataclasses.field(default_factory=dict)
+    weight: np.ndarray | None = None
+    live_model: Any = None
 
     def __post_init__(self) -> None:
         # Here, so that fresh and stored fits alike mean the same curve on any grid.
@@ -343,6 +347,22 @@ class Result:
         from binojax.report.page import notebook_html
 
         return notebook_html(self)
+
+    def refine(
+        self,
+        tolerance: float | None = None,
+        *,
+        max_sweeps: int | None = None,
+        seed: int | None = None,
+        progress: Callable[[str, float], None] | None = None,
+    ) -> "Result":
+        """A new result that goes on from this one, with the same model and fresh random numbers.
+
+        By default the budget is four times as large, and a tolerance that was met is halved.
+        """
+        from binojax.deconvolution.refine import refine
+
+        return refine(self, tolerance, max_sweeps, seed, progress)
 
     def summary(self) -> Any:
         """The readable tables. They print, and display in a notebook."""

@@ -1,4 +1,4 @@
-"""The pure core of replica exchange: `init` a state, then `advance` it one block at a time."""
+"""Replica exchange as pure functions. A sweep explores, swaps and records; a block is 16 sweeps."""
 
 import dataclasses
 import functools
@@ -22,38 +22,18 @@ from binojax.exchange.reference import (
 )
 from binojax.exchange.tally import SWEEPS_PER_BLOCK, ColdRecord, Tally, empty_tally, record
 from binojax.exchange.target import Effort, LocalGaussian, Target
+from binojax.exchange.width import Width
 
 _COMPONENTS = 128
-_CACHED_DERIVATIVES = 2**16  # of one replica; above this, a tile of several rungs spills the cache
 
 
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
-class Width:
-    """How wide a run is: independent `chains`, room for `capacity` rungs, `tile` rungs at once.
+class Moves:
+    """`hard` is for a run that mixes too slowly with the cheap moves. It is static, so that the
+    costly ones are compiled only if they are needed."""
 
-    `hard` is set, before a retuning, on a run that mixes too slowly with the cheap moves. It is
-    static, so that the costly ones are compiled only if they are needed.
-    """
-
-    chains: int
-    capacity: int
-    tile: int
     hard: bool = False
-
-    @property
-    def lockstep(self) -> bool:
-        return self.tile == self.capacity
-
-    @classmethod
-    def for_device(cls, cpu: bool, dimension: int, points: int = 1) -> "Width":
-        """A CPU visits only the rungs in use, a few at a time so that they stay in its cache.
-        An accelerator pays per launch, not per element, so it takes the whole ladder at once."""
-        capacity = 64 if dimension <= 24 else 128 if dimension <= 64 else 192
-        if cpu:
-            fits_cache = points * dimension <= _CACHED_DERIVATIVES
-            return cls(chains=4, capacity=capacity, tile=RUNG_MULTIPLE if fits_cache else 1)
-        return cls(chains=16, capacity=capacity, tile=capacity)
 
 
 class Replicas(NamedTuple):
@@ -99,21 +79,11 @@ def init(
     identities = jnp.tile(jnp.eye(dimension)[None], (_COMPONENTS, 1, 1))
     pool = LocalGaussian(jnp.zeros((_COMPONENTS, dimension)), identities)
     reference = Reference(*pool, identities)
-    return State(
-        key,
-        replicas,
-        ladder,
-        tally,
-        reference,
-        pool,
-        jnp.int32(0),
-        jnp.int32(0),
-        width,
-    )
+    return State(key, replicas, ladder, tally, reference, pool, jnp.int32(0), jnp.int32(0), width)
 
 
 def _explore(
-    target: Target, state: State, replicas: Replicas, key: PRNGKeyArray, sweep: Array, rate: Array
+    target: Target, state: State, key: PRNGKeyArray, sweep: Array, rate: Array, hard: bool
 ) -> tuple[Replicas, LocalGaussian]:
     """One sweep of Metropolis updates in every replica in use, and the cold ones' Gaussians."""
     width, rungs = state.width, state.ladder.rungs
@@ -128,9 +98,9 @@ def _explore(
             for whole in (keys, state.ladder.beta, replicas.position, replicas.tuning)
         )
         is_cold = start + RUNG_MULTIPLE >= rungs
-        effort = Effort(is_cold | (sweep % (2 if width.hard else 4) == 0), width.hard, is_cold)
+        effort = Effort(is_cold | (sweep % (2 if hard else 4) == 0), hard, is_cold)
         if width.lockstep:
-            effort = Effort(True, width.hard, True, lockstep=True)
+            effort = Effort(True, hard, True, lockstep=True)
         flat = jax.vmap(functools.partial(target.explore, effort=effort))(
             tile_keys.reshape(-1),
             position.reshape(-1, position.shape[-1]),
@@ -150,8 +120,8 @@ def _explore(
         )
         return replicas, jax.tree.map(lambda one: one[(rungs - 1) % width.tile], done.nearby)
 
-    carried = replicas, jax.tree.map(lambda one: one[: width.chains], state.pool)
-    if width.tile == width.capacity:
+    carried = state.replicas, jax.tree.map(lambda one: one[: width.chains], state.pool)
+    if width.lockstep:
         return explore_tile(0, carried)
     return lax.fori_loop(0, rungs // width.tile, explore_tile, carried)
 
@@ -183,13 +153,13 @@ def _exchange(
     return lax.scan(half, replicas, (jnp.arange(2), uniforms))
 
 
-def advance(target: Target, state: State, burn_in: Array) -> State:
+def advance(target: Target, state: State, burn_in: Array, moves: Moves) -> State:
     """Run one block of sweeps.
 
     With `burn_in`, tune the proposals, the ladder and the reference, and forget every sample so
     far. Without it, change none of them, and record the block.
     """
-    ladder, width, sweeps = state.ladder, state.width, SWEEPS_PER_BLOCK
+    ladder, width, sweeps, hard = state.ladder, state.width, SWEEPS_PER_BLOCK, moves.hard
     trust, novelty = (
         jnp.minimum(1, 2 / (1 + one.astype(float))) for one in (state.tuned_blocks, state.blocks)
     )
@@ -198,7 +168,9 @@ def advance(target: Target, state: State, burn_in: Array) -> State:
 
     def sweep(replicas: Replicas, inputs: tuple) -> tuple[Replicas, tuple]:
         index, key, offers, for_leap, for_swaps = inputs
-        explored, nearby = _explore(target, state, replicas, key, index, rate)
+        explored, nearby = _explore(
+            target, state._replace(replicas=replicas), key, index, rate, hard
+        )
         replicas, cold = _leap(target, state, explored, offers, -jnp.log(-jnp.log(for_leap)))
         replicas, crossed = _exchange(ladder, ends, replicas, for_swaps)
         return replicas, (cold, explored.energy, crossed, nearby)
@@ -208,7 +180,7 @@ def advance(target: Target, state: State, burn_in: Array) -> State:
     inputs = (
         jnp.arange(sweeps),
         keys[4:],
-        make_offers(target, state.reference, keys[2], sweeps, width.chains),
+        make_offers(target, state.reference, keys[2], sweeps, width),
         uniforms[:, : 1 + TRIES].swapaxes(1, 2),
         uniforms[:, 1 + TRIES :].reshape(sweeps, 2, -1, width.chains),
     )
@@ -233,3 +205,12 @@ def advance(target: Target, state: State, burn_in: Array) -> State:
     replicas, ladder, tally, reference = lax.cond(burn_in, tune, keep)
     counts = state.tuned_blocks + burn_in, state.blocks + 1
     return State(keys[0], replicas, ladder, tally, reference, pool, *counts, width)
+
+
+def advance_blocks(
+    target: Target, state: State, burn_in: Array, blocks: Array, moves: Moves
+) -> State:
+    """`blocks` blocks, of which the first `burn_in` are burn-in."""
+    return lax.fori_loop(
+        0, blocks, lambda block, state: advance(target, state, block < burn_in, moves), state
+    )

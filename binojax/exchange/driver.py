@@ -1,0 +1,223 @@
+"""The one driver. A job is a coroutine that awaits host work and programs; many share one thread.
+
+In the CPU's layout each call takes a core. In an accelerator's, the calls on runs become rows of a
+`Table`, whose state stays on the device.
+"""
+
+import asyncio
+import dataclasses
+import functools
+import itertools
+import queue
+import threading
+from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+import jax
+
+from binojax.backend.compilation import bound
+from binojax.backend.layout import Layout, device_of, host_beside, layout_for
+from binojax.backend.packing import Packed, pack, unpack
+from binojax.backend.table import Kind, Table
+from binojax.backend.threads import Errand, call, usable_cores
+
+Item = TypeVar("Item")
+Task = Callable[[Item, "Driver"], Awaitable[Any]]
+Finished = Generator[tuple[Item, Any], None, None]
+
+
+@dataclasses.dataclass(frozen=True)
+class Driver:
+    """One job's view. Runs advance on `device`, and the job's other programs run on `aside`."""
+
+    layout: Layout
+    device: Any
+    aside: Any
+    x64: bool
+    pool: ThreadPoolExecutor
+    table: Table | None
+    inbox: queue.SimpleQueue[Any]
+    interrupted: threading.Event = dataclasses.field(default_factory=threading.Event)
+    expected: set[Any] = dataclasses.field(default_factory=set)
+
+    def tell(self, callback: Callable[..., None], *arguments: Any) -> None:
+        """Have the thread that started the jobs call this."""
+        self.inbox.put(functools.partial(callback, *arguments))
+
+    async def work(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Host code. If the job is cancelled, it stops at its next program."""
+        errand = Errand(self.pool, self.x64, self.aside, threading.Event())
+        try:
+            return await asyncio.wrap_future(self.pool.submit(errand.run, function, *arguments))
+        finally:
+            errand.abandoned.set()
+
+    async def despite_interruption(self, work: Awaitable[Any]) -> Any:
+        """Only a second Ctrl-C stops this."""
+        task = asyncio.ensure_future(work)
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            if self.interrupted.is_set():
+                return await task
+            task.cancel()
+            raise
+
+    def keep(self, tree: Any) -> Any:
+        """`tree` as the programs on runs take it. `fetch` brings it back."""
+        if not self.table:
+            return tree
+        with jax.enable_x64(self.x64):
+            words, form = pack(tree)
+        return Packed(jax.device_put(words, self.device), form)
+
+    def fetch(self, kept: Any) -> Any:
+        return unpack(jax.device_get(kept.words), kept.form) if self.table else kept
+
+    async def hold(self, rows: int, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Run a program on kept or plain arguments, up to `rows` at once, and keep its result."""
+        if self.table:
+            return await self.table.call(*self._row(rows, function, arguments, True))
+        return await self.work(call, function, *arguments)
+
+    async def ask(self, rows: int, function: Callable[..., Any], *arguments: Any) -> Any:
+        """The same, for a small result that the host needs."""
+        if self.table:
+            return await self.table.call(*self._row(rows, function, arguments, False))
+        return jax.device_get(await self.work(call, function, *arguments))
+
+    def expect(self, rows: int, function: Callable[..., Any], *arguments: Any) -> None:
+        """Begin to compile what `ask` will want later."""
+        if self.table:
+            self.table.prepare(self._row(rows, function, arguments, False)[0])
+        else:
+            self.expect_aside(function, *arguments)
+
+    def expect_aside(self, function: Callable[..., Any], *arguments: Any) -> None:
+        """The same for host work. It takes no place in the pool, where all may be waiting."""
+        key = function, jax.tree.structure(arguments), self.x64
+        if key not in self.expected and usable_cores() > 1:
+            self.expected.add(key)
+            errand = Errand(self.pool, self.x64, self.aside, threading.Event())
+            threading.Thread(target=errand.run, args=(_compile, function, arguments)).start()
+
+    def _row(self, rows: int, function: Any, arguments: tuple, stays: bool) -> tuple[Kind, list]:
+        held = tuple(isinstance(one, Packed) for one in arguments)
+        with jax.enable_x64(self.x64):
+            words, forms = zip(
+                *(one if isinstance(one, Packed) else pack(one) for one in arguments), strict=True
+            )
+        return Kind(function, forms, held, rows, stays, self.x64), list(words)
+
+
+def _compile(function: Callable[..., Any], arguments: tuple) -> None:
+    with suppress(Exception):  # the call itself will raise it
+        program, arguments = bound(function, arguments)
+        program.lower(*arguments).compile()
+
+
+def _devices(device: Any) -> list[Any]:
+    """All of its kind, unless one has been chosen."""
+    is_chosen = isinstance(jax.default_device.value, jax.Device)
+    return [device] if is_chosen else jax.local_devices(backend=device.platform)
+
+
+def jobs_at_once() -> int:
+    """Enough that the hardware has work while some jobs are on the host or being stored."""
+    layout = layout_for(device := device_of(), many=True)
+    return 2 * usable_cores() if layout.is_cpu else 3 * layout.rows * len(_devices(device))
+
+
+def in_window(
+    submit: Callable[[Item], Any],
+    items: Iterable[Item],
+    width: Callable[[], int],
+    inbox: queue.SimpleQueue[Any],
+    flying: dict[Any, Item],
+) -> Finished[Item]:
+    """Keep `width()` futures `flying`, so that memory does not grow with the number of items."""
+    items = iter(items)
+    while True:
+        for item in itertools.islice(items, max(width() - len(flying), 0)):
+            flying[future := submit(item)] = item
+            future.add_done_callback(inbox.put)
+        if not flying:
+            return
+        if callable(news := inbox.get()):
+            news()
+        else:
+            yield flying.pop(news), news.result()
+
+
+@contextmanager
+def _event_loop() -> Iterator[asyncio.AbstractEventLoop]:
+    """On a thread of its own: the caller's may have one already, and must stay open to Ctrl-C."""
+    began, ended = Future[asyncio.AbstractEventLoop](), Future[None]()
+
+    async def serve() -> None:
+        began.set_result(asyncio.get_running_loop())
+        await asyncio.wrap_future(ended)
+
+    thread = threading.Thread(target=asyncio.run, args=(serve(),), daemon=True)
+    thread.start()
+    try:
+        yield began.result()
+    finally:
+        ended.set_result(None)
+        thread.join()
+
+
+def drive(
+    task: Task[Item], items: Iterable[Item], many: bool = True, device: Any = None
+) -> Finished[Item]:
+    """Each item with `await task(item, driver)`, as they finish. Closing this stops the work.
+
+    Unless there are `many`, they take turns, and Ctrl-C first yields what the present one has.
+    """
+    device, width = device or device_of(), jobs_at_once() if many else 1
+    layout, tasks = layout_for(device, many), set[Any]()
+    # Searches and summaries are long chains of small steps, for which a CPU is quicker.
+    table, aside = (
+        (None, device) if layout.is_cpu else (Table(_devices(device)), host_beside(device))
+    )
+    flying: dict[Any, Item] = {}
+
+    async def job(item: Item) -> Any:
+        tasks.add(this := asyncio.current_task())
+        try:
+            return await task(item, driver)
+        finally:
+            tasks.remove(this)
+
+    def submit(item: Item) -> Future[Any]:
+        return asyncio.run_coroutine_threadsafe(job(item), loop)
+
+    with ThreadPoolExecutor(usable_cores()) as pool, _event_loop() as loop:
+        x64, inbox = jax.enable_x64.value, queue.SimpleQueue[Any]()
+        driver = Driver(layout, device, aside, x64, pool, table, inbox)
+        try:
+            yield from in_window(submit, items, lambda: width, inbox, flying)
+        except KeyboardInterrupt:
+            if not many:
+                driver.interrupted.set()
+                loop.call_soon_threadsafe(lambda: [one.cancel() for one in tasks])
+                for future, item in flying.items():
+                    with suppress(CancelledError):
+                        yield item, future.result()
+            raise
+        finally:
+            driver.interrupted.clear()
+
+
+def alone(job: Callable[[Driver], Awaitable[Any]], many: bool = False, device: Any = None) -> Any:
+    """One job's result. After Ctrl-C, the exception has as `result` what was known, or None."""
+    result = None
+    try:
+        for _, result in drive(lambda _, driver: job(driver), [None], many, device):  # noqa: B007
+            pass
+    except KeyboardInterrupt as interruption:
+        interruption.result = result  # type: ignore[attr-defined]
+        raise
+    return result
