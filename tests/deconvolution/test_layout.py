@@ -45,7 +45,7 @@ def test_a_fit_is_right_and_only_estimates_reach_the_host(reference, monkeypatch
     monkeypatch.setattr(jax, "device_get", counted)
     monkeypatch.setattr(Search, "_refine", guarded)
     spectrum, model, answer = reference("observable_100")
-    result = bj.fit(spectrum, model, [1, 2], tolerance=0.02)
+    result = bj.fit(spectrum, model, [1, 2], tolerance=0.004)
     assert result.converged and result.settings["layout"] == "accelerator"
     for peaks, fit in result.fits.items():
         expected, error = answer["free_energy"][str(peaks)]
