@@ -16,6 +16,7 @@ from jaxtyping import Array, Float
 from binojax.model.backgrounds import MAX_KNOTS, Series
 from binojax.model.model import Model
 from binojax.model.noise import CorrelatedNoise, GaussianNoise, Observed
+from binojax.model.special import reciprocal
 from binojax.model.spectrum import Spectrum
 
 MOST_MODES = MAX_KNOTS + 2
@@ -89,7 +90,7 @@ class Baseline(NamedTuple):
 
     def _left(self, sigma: Array) -> Array:
         """The share of each mode's prior standard deviation that the data leave."""
-        return lax.rsqrt(1 + (self.strengths / sigma) ** 2)
+        return lax.rsqrt(1 + (self.strengths * reciprocal(sigma)) ** 2)
 
     def whiten(self, whitened: Array, sigma: Array) -> Array:
         """Take from a whitened curve what the baseline could explain."""

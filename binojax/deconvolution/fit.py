@@ -91,7 +91,7 @@ async def fitting(
     wanted, pace = settings.peaks, Pace(progress and functools.partial(driver.tell, progress))
     most = _most_peaks(spectrum, wanted)
     if settings.precision == "auto":
-        wide = driver.x64 or needs_float64(spectrum, Scales.of(spectrum, "none"))
+        wide = driver.x64 or needs_float64(spectrum, Scales.of(spectrum, "none"), model or Model())
         settings = settings._replace(precision="float64" if wide else "float32")
     aside = driver.aside if len(spectrum) <= _MOST_POINTS_ASIDE else driver.device
     driver = dataclasses.replace(driver, x64=settings.precision == "float64", aside=aside)

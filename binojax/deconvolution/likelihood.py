@@ -140,14 +140,14 @@ class Likelihood(eqx.Module):
         return self.forward.mean(singles, self.forward.peaks_curve(singles, rows, used))
 
     def information(self, position: Array, used: Array) -> Array:
-        """The typical 1 / variance of the data per unit of x."""
+        """The root of the data's typical 1 / variance per unit of x, whose square may overflow."""
         mean = self.mean_at(position, used)
         singles = self.forward.split(position)[0]
         weights = jnp.abs(self.standardise(singles, mean, jnp.ones_like(mean)))
         points = self.measured.sum()
         # A geometric mean, since a few saturated points would dominate any other.
         logs = jnp.where(self.measured, jnp.log(weights + 1e-3 * weights.mean()), 0)
-        return jnp.exp(2 * logs.sum() / points) * points / (2 * self.forward.axis.half_span)
+        return jnp.exp(logs.sum() / points) * jnp.sqrt(points / (2 * self.forward.axis.half_span))
 
     def linearise(self, position: Array, used: Array) -> Linearised:
         """The model to first order, and the energy to second.

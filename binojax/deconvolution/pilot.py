@@ -153,6 +153,7 @@ def _best_newcomer(
         candidates = candidates.at[::2, column].set(placed)
     candidates = jnp.where(free[None], candidates, rows[-1:])
     flat = likelihood.whiten(singles, mean, response(jnp.ones_like(mean)))
+    flat /= jnp.abs(flat).max()  # its square would overflow where y has small units
 
     def judge(row: Array) -> tuple[Array, Array]:
         change = response(forward.peak_curve(singles, row))

@@ -39,7 +39,7 @@ class NoiseStart(NamedTuple):
 
 class Posterior(Target):
     """`free` marks the coordinates that may move: all of them, except in the screen.
-    `information` is the data's typical 1 / variance per unit of x, which scales the walk."""
+    `information`, the root of the data's typical 1 / variance per unit of x, scales the walk."""
 
     likelihood: Likelihood
     peaks: Int[Array, ""]

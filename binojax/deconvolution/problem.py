@@ -179,9 +179,9 @@ class Problem:
         return np.concatenate([singles, rows.reshape(*batch, -1)], axis=-1)
 
 
-def needs_float64(spectrum: Spectrum, scales: Scales) -> bool:
+def needs_float64(spectrum: Spectrum, scales: Scales, model: Model | None = None) -> bool:
     """Whether float32 rounding could shift the energy by more than a small part of a nat, or
-    the numbers are too large or too small for it."""
+    the numbers are too large or too small for it. Without a `model`, any formula is allowed for."""
     if spectrum.error is not None:
         noise = spectrum.error
     elif spectrum.incident is not None and spectrum.quantity != "log_ratio":
@@ -196,6 +196,14 @@ def needs_float64(spectrum: Spectrum, scales: Scales) -> bool:
     jitter = float(jnp.finfo(jnp.float32).eps) * np.linalg.norm(
         (np.abs(spectrum.y) + steepness / 8) / noise
     )
-    sizes = np.log10([scales.span, scales.spacing, scales.amplitude, scales.scatter])
+    # The band round the fit is summed in squares, and narrows with the number of points.
+    band = 10 * scales.scatter / np.sqrt(len(spectrum))
+    x_sizes = scales.span, scales.spacing
+    y_sizes = scales.amplitude, scales.scatter, band, noise.min(), noise.max()
+    across, up = (np.abs(np.log10(sizes)).max() for sizes in (x_sizes, y_sizes))
+    most = 17 if model and model.is_scale_free else 8
+    # A counting model may take large counts to be far more precise than `noise` says.
+    is_counted = spectrum.incident is not None or not (spectrum.y % 1).any()
+    out_of_range = across > most or up > (8 if is_counted else most) or across + up > 30
     far_off = max(abs(scales.low), abs(scales.high)) > 3e4 * scales.span
-    return bool(jitter > 0.1 or np.abs(sizes).max() > 8 or far_off)
+    return bool(jitter > 0.1 or out_of_range or far_off)

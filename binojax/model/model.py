@@ -11,6 +11,7 @@ from binojax.model.counting import BetaBinomial, Binomial, NegativeBinomial, Poi
 from binojax.model.noise import CorrelatedNoise, GaussianNoise, Noise
 from binojax.model.scales import Scales
 from binojax.model.shapes import SHAPES, Shape
+from binojax.support import is_plain
 
 NOISES: dict[str, type[Noise]] = {
     noise.kind: noise
@@ -112,6 +113,22 @@ class Model:
         )
         for field, value in zip(dataclasses.fields(self), values, strict=True):
             object.__setattr__(self, field.name, value)
+
+    @property
+    def is_scale_free(self) -> bool:
+        """Whether its formulas are known to take no high powers of the data's units. A user's own
+        may, and so does a width that is stated as a `precision`."""
+        terms = (self.peak, *(self.background or ()), *self.components.values(), self.noise)
+        for term in filter(None, terms):
+            kinds = type(term), type(getattr(term, "line", term))
+            priors = (getattr(one, "prior", one) for one in term.settings.values())
+            if (
+                "precision" in term.settings
+                or not all(kind.__module__.startswith("binojax.") for kind in kinds)
+                or not all(is_plain(one) for one in priors if hasattr(one, "log_prob"))
+            ):
+                return False
+        return True
 
     def replace(self, **changes: Any) -> "Model":
         return dataclasses.replace(self, **changes)

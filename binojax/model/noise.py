@@ -12,6 +12,7 @@ from jaxtyping import Array
 from binojax.errors import InputError
 from binojax.model.distributions import make
 from binojax.model.scales import Scales, count_variance, smoothed
+from binojax.model.special import reciprocal
 from binojax.model.spectrum import Spectrum
 from binojax.model.term import Setting, Term
 from binojax.tracing import is_traced, namespace
@@ -144,16 +145,16 @@ class GaussianNoise(Noise):
 
     def energy(self, mean: Array, data: Observed, **values: Array) -> Array:
         z = self._standardise(mean - data["y"], data, **values)
-        log_width = jnp.log(values["sigma"] / data["unit"][0]) - self._log_gain(data, **values)
+        width = values["sigma"] * (1 / data["unit"][0])
+        log_width = jnp.log(width) - self._log_gain(data, **values)
         energy = (z * z - 1) / 2 + log_width
         if "censored" not in data:
             return energy
         return jnp.where(data["censored"] == 0, energy, -log_ndtr(data["censored"] * z))
 
     def _standardise(self, change: Array, data: Observed, **values: Array) -> Array:
-        return self._decorrelate(change * (1 / data["error"]), data, **values) * (
-            1 / values["sigma"]
-        )
+        fresh = self._decorrelate(change * (1 / data["error"]), data, **values)
+        return fresh * reciprocal(values["sigma"])
 
     def variance(self, mean: Array, data: Observed, **values: Array) -> Array:
         return (values["sigma"] * data["error"]) ** 2

@@ -37,6 +37,15 @@ def _even(function: Callable[[Any], Any], reach: float, degree: int, x: Array) -
 
 
 @jax.custom_jvp
+def reciprocal(x: Array) -> Array:
+    """1 / x. JAX's own derivatives take x^2 and x^3, which leave float32's range in some units."""
+    return 1 / x
+
+
+reciprocal.defjvps(lambda step, inverse, _: -inverse * (step * inverse))
+
+
+@jax.custom_jvp
 @jax.jit
 def arctan(x: Array) -> Array:
     far = jnp.abs(x) > 1

@@ -5,7 +5,9 @@ import pytest
 from scipy import special, stats
 
 import binojax as bj
+from binojax.deconvolution.problem import needs_float64
 from binojax.deconvolution.selection.choose import choose
+from binojax.model.scales import Scales
 
 X = np.linspace(0, 100, 256)
 WHITE = bj.Model("gaussian", "constant", "gaussian")
@@ -75,6 +77,50 @@ def test_the_units_and_offset_of_x_leave_the_evidence_alone():
         assert abs(plain.free_energy[peaks] - moved.free_energy[peaks]) < 4 * error
     center, shifted = plain.peaks[0]["center"], moved.peaks[0]["center"]
     assert abs((shifted.mean - 7112) / 0.013 - center.mean) < 4 * center.sd * np.sqrt(2 / 400)
+
+
+def widens(x, y, model, **more):
+    spectrum = bj.Spectrum(x, y, **more)
+    return needs_float64(spectrum, Scales.of(spectrum, "none"), model)
+
+
+@pytest.mark.parametrize(("across", "up"), [(1e-12, 1e-15), (1e12, 1e15)])
+def test_float32_serves_in_any_ordinary_units(across, up):
+    y = white(TWO, 0.15).y
+    assert not widens(across * X, up * y, bj.Model())
+    plain, scaled = (
+        bj.fit(bj.Spectrum(a * X, b * y), peaks=[1, 2, 3], precision="float32")
+        for a, b in ((1, 1), (across, up))
+    )
+    assert scaled.converged
+    for peaks in plain.fits:
+        error = np.hypot(plain.free_energy_error[peaks], scaled.free_energy_error[peaks])
+        shifted = scaled.free_energy[peaks] - len(X) * np.log(up)
+        assert abs(shifted - plain.free_energy[peaks]) < 4 * error
+    units = {"center": across, "fwhm": across, "height": up, "area": across * up}
+    for one, other in zip(plain.peaks, scaled.peaks, strict=True):
+        for name, unit in units.items():
+            assert abs(other[name].mean / unit - one[name].mean) < 0.3 * one[name].sd
+            assert other[name].sd / unit == pytest.approx(one[name].sd, rel=0.25)
+    curves, others = plain.fits[2].curves, scaled.fits[2].curves
+    assert (others.high - others.low) / up == pytest.approx(curves.high - curves.low, rel=0.3)
+    assert others.noise / up == pytest.approx(curves.noise, rel=0.01)
+
+
+def test_float64_is_kept_where_digits_or_range_are_lacking():
+    class Own(bj.GaussianNoise):
+        pass
+
+    y = white(TWO, 0.15).y
+    assert not widens(1e-12 * X, np.round(1e3 * y), WHITE)
+    assert not widens(X, y, WHITE.replace(noise=Own()))
+    assert widens(X, 1e-12 * y, WHITE.replace(noise=Own()))
+    assert widens(1e-12 * X, y, WHITE.replace(peak=bj.Gaussian(precision=1e23)))
+    assert widens(X, np.round(1e12 * y), WHITE)
+    assert widens(X, white(TWO, 1e-6).y, WHITE, error=np.full(len(X), 1e-6))
+    for across, up in ((1e-20, 1), (1, 1e-18), (1e14, 1e-15)):
+        assert widens(across * X, up * y, WHITE)
+    assert widens(X + 1e8, y, WHITE)
 
 
 def test_the_simplest_family_is_kept():

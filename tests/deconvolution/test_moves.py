@@ -51,7 +51,7 @@ def exact_sample(shape):
     # It holds some of the peaks, which the moves of one peak then pass over.
     anchors = Anchors(np.zeros((SLOTS, width)), np.full((SLOTS, width), 0.15), np.arange(SLOTS) < 1)
     posterior = dataclasses.replace(
-        posterior, atlas=atlas, information=np.asarray(12.0), anchors=anchors
+        posterior, atlas=atlas, information=np.sqrt(12.0), anchors=anchors
     )
 
     @jax.jit

@@ -79,7 +79,7 @@ def walk(log_step: Array, beta: Array) -> Move:
             changes = jnp.stack(
                 [levers.get(name, 0.3 * height) * slopes[name] for name in forward.peak.names]
             )
-            return 1 + (0.75 * beta * posterior.information * fwhm) * changes**2
+            return 1 + 0.75 * beta * (posterior.information * jnp.sqrt(fwhm) * changes) ** 2
 
         slot = pick(posterior.mobile(rows).astype(float), uniforms[0])
         here, noise = select(slot, rows), 4 * (uniforms[1 : 1 + rows.shape[1]] - 0.5)
