@@ -26,9 +26,9 @@ from binojax.backend.entries import Entries
 from binojax.backend.layout import device_of
 from binojax.cli import STARTED
 from binojax.deconvolution.anchors import Anchors
+from binojax.deconvolution.density import NoiseStart
 from binojax.deconvolution.moves.jumps import Atlas
 from binojax.deconvolution.pilot import Pilot
-from binojax.deconvolution.posterior import NoiseStart
 from binojax.deconvolution.summary.result import Curves
 from binojax.exchange.estimate import Estimate
 from binojax.exchange.ladder import Ladder

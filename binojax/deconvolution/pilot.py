@@ -15,9 +15,10 @@ from jaxtyping import Array, PRNGKeyArray
 
 from binojax.backend.linear_algebra import whiten
 from binojax.deconvolution.anchors import Anchors
+from binojax.deconvolution.density import NoiseStart
 from binojax.deconvolution.moves import jumps
 from binojax.deconvolution.moves.jumps import PRIOR_SPREAD, Atlas
-from binojax.deconvolution.posterior import NoiseStart, Posterior
+from binojax.deconvolution.posterior import Posterior
 from binojax.exchange.langevin import Geometry, log_determinant, open_uniforms
 from binojax.model.parameter import Parameter
 

@@ -13,10 +13,11 @@ from binojax.backend.layout import Layout
 from binojax.deconvolution import pilot
 from binojax.deconvolution.anchors import Anchors
 from binojax.deconvolution.baseline import MOST_MODES, Baseline
+from binojax.deconvolution.density import NoiseStart
+from binojax.deconvolution.frame import Frame
 from binojax.deconvolution.likelihood import Likelihood
-from binojax.deconvolution.moves.hamiltonian import Frame
 from binojax.deconvolution.moves.jumps import PRIOR_SPREAD, Atlas
-from binojax.deconvolution.posterior import NoiseStart, Posterior
+from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.spacing import Spacing, typical
 from binojax.errors import InputError
 from binojax.exchange.step import State, init

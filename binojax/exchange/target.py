@@ -29,13 +29,20 @@ class Effort(NamedTuple):
     lockstep: bool = False
 
 
+class Rung(NamedTuple):
+    """What a move needs to know of its place on the ladder."""
+
+    beta: Scalar
+    log_step: Scalar
+
+
 class Sweep(NamedTuple):
     """Where a sweep ended, `news` for tuning, and a Gaussian like the target near that place."""
 
     position: Position
     energy: Scalar
     news: Array
-    nearby: LocalGaussian
+    nearby: LocalGaussian | None = None
 
 
 class Target(eqx.Module):

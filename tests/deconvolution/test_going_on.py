@@ -46,11 +46,11 @@ def test_ctrl_c_keeps_what_is_known_and_refine_goes_on_from_its_file(reference, 
     assert_right(partial, answer)
 
     partial.save(tmp_path / "fit.nc")
-    refined = bj.load(tmp_path / "fit.nc").refine(tolerance=0.01)
+    refined = bj.load(tmp_path / "fit.nc").refine(tolerance=0.005)
     assert refined.converged and refined.model == partial.model
-    assert refined.best.free_energy_error < 0.01 < partial.best.free_energy_error
+    assert refined.best.free_energy_error < 0.005 < partial.best.free_energy_error
     assert_right(refined, answer)
-    assert refined.free_energy == partial.refine(tolerance=0.01).free_energy
+    assert refined.free_energy == partial.refine(tolerance=0.005).free_energy
 
 
 def test_a_stored_term_of_the_users_own_is_named():

@@ -14,12 +14,16 @@ import pytest
 
 import binojax as bj
 from binojax.deconvolution.anchors import Anchors
+from binojax.deconvolution.frame import Frame
 from binojax.deconvolution.moves import peaks as moves
 from binojax.deconvolution.moves.glide import glide
-from binojax.deconvolution.moves.hamiltonian import Frame, hamiltonian
+from binojax.deconvolution.moves.hamiltonian import hamiltonian
 from binojax.deconvolution.moves.jumps import Atlas
+from binojax.deconvolution.moves.straight import straight
+from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import Problem
-from binojax.exchange.langevin import langevin, open_uniforms
+from binojax.exchange.langevin import open_uniforms
+from binojax.exchange.target import Rung
 from binojax.model.parameter import Parameter
 from binojax.model.scales import Scales
 
@@ -128,46 +132,37 @@ def peak_kernel(move):
     return kernel
 
 
-def surface(posterior, position, broken):
-    here = posterior.surface(position, 1.0)
-    return here._replace(log_density=here.log_density * jnp.where(broken, 1.2, 1))
+class Sharpened(Posterior):
+    """Its density is too high a power, if `information` is negative."""
 
+    @property
+    def power(self):
+        return jnp.where(self.information < 0, 1.3, 1)
 
-def langevin_kernel(posterior, position, uniforms, broken):
-    def geometry(position):
-        return surface(posterior, position, broken).straight()
-
-    return langevin(geometry, position, posterior.active, jnp.asarray(-0.7), uniforms).position
-
-
-def glide_kernel(posterior, position, uniforms, broken):
-    def step(position, uniforms):
-        sweep = glide(
-            lambda position: surface(posterior, position, broken),
-            lambda position: posterior.likelihood.mean_at(position, posterior.used),
-            position,
-            posterior.active,
-            jnp.asarray(-0.7),
-            uniforms,
+    def energy(self, position):
+        return super().energy(position) + (1 - self.power) * Posterior.log_posterior(
+            Posterior(**vars(self)), position
         )
-        return sweep.position, None
 
-    return jax.lax.scan(step, position, uniforms)[0]
+    def surface(self, position, beta):
+        here = super().surface(position, beta)
+        return here._replace(log_density=here.log_density * self.power)
 
 
-def hamiltonian_kernel(posterior, position, uniforms, broken):
-    width = len(posterior.free)
-    mode = np.concatenate([[0], np.resize([-0.8, 0, 0.8, 0], width - 1)])
-    frame = Frame.of(posterior.forward, mode, 8 * np.eye(width) + 1, np.ones(width))
+def kernel_of(move):
+    def kernel(posterior, position, uniforms, broken):
+        width = len(posterior.free)
+        mode = np.concatenate([[0], np.resize([-0.8, 0, 0.8, 0], width - 1)])
+        frame = Frame.of(posterior.forward, mode, 8 * np.eye(width) + 1, np.ones(width))
+        changes = {"frame": jax.tree.map(jnp.asarray, frame), "information": 0.5 - broken}
+        density = Sharpened(**vars(posterior) | changes)
 
-    def log_density(position):
-        return posterior.log_posterior(position) * jnp.where(broken, 1.3, 1), jnp.zeros(())
+        def step(position, uniforms):
+            return move(density, Rung(1.0, -0.7), uniforms, position).position, None
 
-    def step(position, uniforms):
-        setting = posterior.forward, jax.tree.map(jnp.asarray, frame), posterior.used
-        return hamiltonian(log_density, *setting, position, 1.0, -0.7, uniforms)[0], None
+        return jax.lax.scan(step, position, uniforms)[0]
 
-    return jax.lax.scan(step, position, uniforms)[0]
+    return kernel
 
 
 @pytest.mark.parametrize(
@@ -177,9 +172,9 @@ def hamiltonian_kernel(posterior, position, uniforms, broken):
         pytest.param("free width", peak_kernel(moves.redraw), id="redraw"),
         pytest.param("free width", peak_kernel(moves.relocate), id="relocate"),
         pytest.param("fixed width", peak_kernel(moves.relocate), id="relocate at fixed width"),
-        pytest.param("free width", langevin_kernel, id="langevin"),
-        pytest.param("free width", glide_kernel, id="glide"),
-        pytest.param("free width", hamiltonian_kernel, id="hamiltonian"),
+        pytest.param("free width", kernel_of(straight), id="langevin"),
+        pytest.param("free width", kernel_of(glide), id="glide"),
+        pytest.param("free width", kernel_of(hamiltonian), id="hamiltonian"),
     ],
 )
 def test_invariance(shape, kernel):

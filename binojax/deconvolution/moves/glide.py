@@ -16,39 +16,14 @@ from jax import lax
 from jaxtyping import Array
 
 from binojax.backend.linear_algebra import epsilon, log_abs_determinant, unwhiten, whiten
+from binojax.deconvolution.density import Density, Surface
 from binojax.exchange.langevin import Geometry, log_determinant, ridge, step_size
-from binojax.exchange.target import LocalGaussian, Position, Scalar, Sweep
+from binojax.exchange.target import LocalGaussian, Position, Rung, Sweep
 
 _MAX_ITERATIONS = 7
 _TOLERANCE = 0.01  # in standard deviations of the step's Gaussian
 # The share of a straight step's limit on length that a curved step still needs.
 _BENDING_LEFT = 0.02
-
-
-class Surface(NamedTuple):
-    """The tempered posterior near one position.
-
-    `tangents` are the derivatives of the expected data `mean`, and `weighted` the same times the
-    noise's precision and beta, so that their product is `fisher`. `diagonal` is the curvature that
-    the data do not supply, and `bending` what a straight step would need on top.
-    """
-
-    position: Position
-    energy: Scalar
-    log_density: Scalar
-    gradient: Array
-    mean: Array
-    tangents: Array
-    weighted: Array
-    fisher: Array
-    diagonal: Array
-    bending: Array
-
-    def geometry(self, diagonal: Array) -> Geometry:
-        return Geometry.at(*self[:4], self.fisher + jnp.diag(diagonal))
-
-    def straight(self) -> Geometry:
-        return self.geometry(self.diagonal + self.bending)
 
 
 class _Chart(NamedTuple):
@@ -96,20 +71,16 @@ class _Chart(NamedTuple):
         return position, jnp.sum(miss**2) <= tolerance
 
 
-def glide(
-    surface: Callable[[Position], Surface],
-    mean_at: Callable[[Position], Array],
-    position: Position,
-    active: Array,
-    log_step: Scalar,
-    uniforms: Array,
-) -> Sweep:
-    """One Metropolis step, from dimension + 2 `uniforms`. Its news is the acceptance."""
-    size, drift = step_size(log_step, uniforms[0])
-    noise = jnp.where(active, jax.scipy.special.ndtri(uniforms[2:]), 0)
+def glide(density: Density, rung: Rung, uniforms: Array, position: Position) -> Sweep:
+    """One Metropolis step, from dimension + 2 `uniforms`."""
+    size, drift = step_size(rung.log_step, uniforms[0])
+    noise = jnp.where(density.active, jax.scipy.special.ndtri(uniforms[2:]), 0)
+
+    def mean_at(position: Position) -> Array:
+        return density.likelihood.mean_at(position, density.used)
 
     def leg(state: tuple[Position, Array], outward: Array) -> tuple[tuple[Position, Array], tuple]:
-        chart = _Chart.at(surface(state[0]))
+        chart = _Chart.at(density.surface(state[0], rung.beta))
         back = chart.coordinates(position, state[1])
         goal = jnp.where(outward, drift * chart.geometry.pull + size * noise, back)
         end, converged = chart.locate(goal, mean_at)

@@ -5,68 +5,27 @@ fixed, so a step costs a few gradients and no factorisation. A peak that is at n
 sites stays put, and cannot hold the others up.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
-
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jax.scipy.special import ndtri
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array
 
-from binojax.exchange.target import Position, Scalar
-from binojax.model.forward import Forward
+from binojax.deconvolution.density import Density
+from binojax.exchange.target import Position, Rung, Scalar, Sweep
 
 _LEAPS = 4
-_WITHIN = 7.0  # standard deviations of a site
 
 
-class Frame(NamedTuple):
-    """Along each of the `axes`, the start density's precision is 1 and the posterior's is its
-    `stiffness`. The `sites` are the pilot's peaks, and `reach` their standard deviations."""
+def hamiltonian(density: Density, rung: Rung, uniforms: Array, position: Position) -> Sweep:
+    """One Metropolis step, from dimension + 2 `uniforms`."""
+    forward, frame, used, (beta, log_step) = density.forward, density.frame, density.used, rung
+    assert frame
 
-    axes: Float[Array, "dimension dimension"]
-    stiffness: Float[Array, " dimension"]
-    sites: Float[Array, "slots coordinates"]
-    reach: Float[Array, "slots coordinates"]
+    def log_density(position: Position) -> tuple[Scalar, Scalar]:
+        energy = density.energy(position)
+        return density.log_prior(position) - beta * energy, energy
 
-    @classmethod
-    def of(cls, forward: Forward, mode: Any, curvature: Any, start_sd: np.ndarray) -> "Frame":
-        """On the host."""
-        scaled = np.nan_to_num(np.asarray(curvature, float) * np.outer(start_sd, start_sd))
-        stiffness, turn = np.linalg.eigh(scaled)
-        # The prior's share of the curvature keeps it above this, but for rounding.
-        stiffness = np.maximum(stiffness, 1e-3)
-        axes = start_sd[:, None] * turn
-        sd: Any = np.sqrt(np.sum(axes**2 / stiffness, axis=1))
-        fields: Any = axes, stiffness, *(forward.split(one)[1] for one in (mode, sd))
-        return cls(*fields)
-
-    def seats(self, rows: Array, used: Array) -> Bool[Array, "sites peaks"]:
-        """Each site's nearest peak, if that is near."""
-        apart = (jnp.abs(rows.T[:, None] - self.sites.T[..., None]) / self.reach.T[..., None]).max(
-            0
-        )
-        apart = jnp.where(used[:, None] & used[None], apart, jnp.inf)
-        nearest = (apart == apart.min(1, keepdims=True)) & (apart == apart.min(0, keepdims=True))
-        return nearest & (apart < _WITHIN)
-
-
-def hamiltonian(
-    log_density: Callable[[Position], tuple[Scalar, Scalar]],
-    forward: Forward,
-    frame: Frame,
-    used: Array,
-    position: Position,
-    beta: Scalar,
-    log_step: Scalar,
-    uniforms: Array,
-) -> tuple[Position, Scalar, Scalar]:
-    """One Metropolis step, from dimension + 2 `uniforms`. `log_density` also gives the energy.
-
-    Returns the position, its energy, and the acceptance.
-    """
     seats = frame.seats(forward.split(position)[1], used)
     scales = jnp.exp(log_step) * (0.6 + 0.8 * uniforms[0])
     scales *= lax.rsqrt(beta * frame.stiffness + 1 - beta)
@@ -93,4 +52,4 @@ def hamiltonian(
     log_ratio = jnp.where(is_reversible & (log_ratio < jnp.inf), log_ratio, -jnp.inf)
     taken = jnp.log(uniforms[1]) < log_ratio
     end, energy = (jnp.where(taken, one[-1], one[0]) for one in (places, energies))
-    return end, energy, jnp.exp(jnp.minimum(log_ratio, 0))
+    return Sweep(end, energy, jnp.exp(jnp.minimum(log_ratio, 0)))

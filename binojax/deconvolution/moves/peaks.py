@@ -6,20 +6,18 @@ for one sweep only, which keeps rounding from building up.
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
+from binojax.deconvolution.density import Density
 from binojax.deconvolution.moves import jumps
 from binojax.deconvolution.moves.jumps import pick, put, select
-from binojax.exchange.target import Effort
+from binojax.exchange.target import Effort, Position, Rung, Sweep
 from binojax.model.parameter import Parameter
-
-if TYPE_CHECKING:
-    from binojax.deconvolution.posterior import Posterior
 
 _OFFERS_PER_PEAK = (3, 0.3, 0.5)  # walks, redraws and relocations in a sweep
 _LOCKSTEP_PEAKS = 3  # the K whose counts all runs take, where they must agree
@@ -33,32 +31,32 @@ class Proposal(NamedTuple):
     changed: Array
 
 
-Move = Callable[["Posterior", Array, Array, Array], Proposal]
+Move = Callable[[Density, Array, Array, Array], Proposal]
 
 
 def _one_peak(
-    posterior: "Posterior", slot: Array, row: Array, rows: Array, log_factor: Array
+    density: Density, slot: Array, row: Array, rows: Array, log_factor: Array
 ) -> Proposal:
     """`slot` was picked among the mobile peaks, so the way back needs it to stay one."""
     rows = put(slot, row, rows)
-    stays = (posterior.mobile(rows) & slot).any()
+    stays = (density.mobile(rows) & slot).any()
     return Proposal(rows, jnp.where(stays, log_factor, -jnp.inf), slot[None])
 
 
-def redraw(posterior: "Posterior", singles: Array, rows: Array, uniforms: Array) -> Proposal:
+def redraw(density: Density, singles: Array, rows: Array, uniforms: Array) -> Proposal:
     """Replace one peak by a fresh one."""
-    atlas, slot = posterior.atlas, pick(posterior.mobile(rows).astype(float), uniforms[0])
+    atlas, slot = density.atlas, pick(density.mobile(rows).astype(float), uniforms[0])
     fresh = atlas.draw(uniforms[1 : 2 + rows.shape[1]])
     log_factor = atlas.log_density(select(slot, rows)) - atlas.log_density(fresh)
-    return _one_peak(posterior, slot, fresh, rows, log_factor)
+    return _one_peak(density, slot, fresh, rows, log_factor)
 
 
-def relocate(posterior: "Posterior", singles: Array, rows: Array, uniforms: Array) -> Proposal:
+def relocate(density: Density, singles: Array, rows: Array, uniforms: Array) -> Proposal:
     """Remove a peak in one place and add one in another: merge here, say, and split there."""
-    setting = posterior.forward, posterior.atlas, singles
+    setting = density.forward, density.atlas, singles
     first, second = jnp.split(uniforms, [jumps.UNIFORMS_TO_REMOVE])
-    gone = jumps.remove(*setting, rows, posterior.used, first)
-    back = jumps.add(*setting, gone.rows, posterior.used & ~gone.slot, gone.slot, second)
+    gone = jumps.remove(*setting, rows, density.used, first)
+    back = jumps.add(*setting, gone.rows, density.used & ~gone.slot, gone.slot, second)
     changed = jnp.stack([gone.slot, gone.partner, back.partner & ~gone.partner])
     return Proposal(back.rows, gone.log_factor + back.log_factor, changed)
 
@@ -66,8 +64,8 @@ def relocate(posterior: "Posterior", singles: Array, rows: Array, uniforms: Arra
 def walk(log_step: Array, beta: Array) -> Move:
     """A random step of one peak, as long as that peak's strength allows at this temperature."""
 
-    def move(posterior: "Posterior", singles: Array, rows: Array, uniforms: Array) -> Proposal:
-        forward = posterior.forward
+    def move(density: Density, singles: Array, rows: Array, uniforms: Array) -> Proposal:
+        forward = density.forward
 
         def stiffness(row: Array) -> Array:
             """Fisher's diagonal for a lone Gaussian peak, plus the prior's 1."""
@@ -79,15 +77,15 @@ def walk(log_step: Array, beta: Array) -> Move:
             changes = jnp.stack(
                 [levers.get(name, 0.3 * height) * slopes[name] for name in forward.peak.names]
             )
-            return 1 + 0.75 * beta * (posterior.information * jnp.sqrt(fwhm) * changes) ** 2
+            return 1 + 0.75 * beta * (density.information * jnp.sqrt(fwhm) * changes) ** 2
 
-        slot = pick(posterior.mobile(rows).astype(float), uniforms[0])
+        slot = pick(density.mobile(rows).astype(float), uniforms[0])
         here, noise = select(slot, rows), 4 * (uniforms[1 : 1 + rows.shape[1]] - 0.5)
         there = here + jnp.exp(log_step) * noise * lax.rsqrt(stiffness(here))
         # Steps are uniform in a box, so the way back must fit in the box at the other end.
         ratio = stiffness(there) / stiffness(here)
         log_factor = jnp.where(jnp.all(noise**2 * ratio <= 4), jnp.log(ratio.prod()) / 2, -jnp.inf)
-        return _one_peak(posterior, slot, there, rows, log_factor)
+        return _one_peak(density, slot, there, rows, log_factor)
 
     return move
 
@@ -103,19 +101,19 @@ class Cached(NamedTuple):
     taken: Array
 
     @classmethod
-    def at(cls, posterior: "Posterior", singles: Array, rows: Array, beta: Array) -> "Cached":
-        peaks = posterior.forward.peaks_curve(singles, rows, posterior.used)
-        energy = posterior.likelihood.energy(singles, peaks)
-        return cls(rows, peaks, energy, _tilt(posterior, singles, rows, beta), jnp.zeros(()))
+    def at(cls, density: Density, singles: Array, rows: Array, beta: Array) -> "Cached":
+        peaks = density.forward.peaks_curve(singles, rows, density.used)
+        energy = density.likelihood.energy(singles, peaks)
+        return cls(rows, peaks, energy, _tilt(density, singles, rows, beta), jnp.zeros(()))
 
 
-def _tilt(posterior: "Posterior", singles: Array, rows: Array, beta: Array) -> Array:
-    return (1 - beta) * posterior.anchoring(rows) - beta * posterior.trespass(singles, rows)
+def _tilt(density: Density, singles: Array, rows: Array, beta: Array) -> Array:
+    return (1 - beta) * density.anchoring(rows) - beta * density.trespass(singles, rows)
 
 
 def repeat(
     move: Move,
-    posterior: "Posterior",
+    density: Density,
     singles: Array,
     beta: Array,
     start: Cached,
@@ -123,10 +121,10 @@ def repeat(
     count: Array | int,
 ) -> Cached:
     """Offer `move` `count` times, each with its own row of `uniforms`."""
-    forward = posterior.forward
+    forward = density.forward
 
     def offer(index: Array, state: Cached) -> Cached:
-        proposal = move(posterior, singles, state.rows, uniforms[index, 1:])
+        proposal = move(density, singles, state.rows, uniforms[index, 1:])
         rows_of = jax.vmap(select, (0, None))
         involved = jnp.concatenate(
             [rows_of(proposal.changed, one) for one in (proposal.rows, state.rows)]
@@ -134,12 +132,12 @@ def repeat(
         signs = proposal.changed.any(1).astype(float)
         signs = jnp.concatenate([signs, -signs])
         peaks = state.peaks + forward.peaks_curve(singles, involved, signs)
-        energy = posterior.likelihood.energy(singles, peaks)
+        energy = density.likelihood.energy(singles, peaks)
         log_priors = forward.peak.total(Parameter.log_density, involved.T)
         log_ratio = (
             proposal.log_factor + jnp.sum(signs * log_priors) - beta * (energy - state.energy)
         )
-        tilt = _tilt(posterior, singles, proposal.rows, beta)
+        tilt = _tilt(density, singles, proposal.rows, beta)
         log_ratio += tilt - state.tilt
         taken = (jnp.log(uniforms[index, 0]) < log_ratio) & (log_ratio < jnp.inf)
         after = Cached(proposal.rows, peaks, energy, tilt, state.taken + 1)
@@ -148,45 +146,40 @@ def repeat(
     return lax.fori_loop(0, count, offer, start)
 
 
-def _shapes(posterior: "Posterior") -> list[tuple[int, int]]:
+def _shapes(density: Density) -> list[tuple[int, int]]:
     """The most offers of each move in a sweep, and the uniform numbers that one offer takes."""
-    short = 3 + len(posterior.forward.peak.free)
-    long = 1 + jumps.UNIFORMS_TO_REMOVE + jumps.uniforms_to_add(posterior.forward)
-    counts = (math.ceil(per_peak * posterior.slots) for per_peak in _OFFERS_PER_PEAK)
+    short = 3 + len(density.forward.peak.free)
+    long = 1 + jumps.UNIFORMS_TO_REMOVE + jumps.uniforms_to_add(density.forward)
+    counts = (math.ceil(per_peak * density.slots) for per_peak in _OFFERS_PER_PEAK)
     return list(zip(counts, (short, short, long), strict=True))
 
 
-def uniforms_needed(posterior: "Posterior") -> int:
-    return sum(map(math.prod, _shapes(posterior)))
+def uniforms_needed(density: Density) -> int:
+    return sum(map(math.prod, _shapes(density)))
 
 
-def sweep(
-    posterior: "Posterior",
-    uniforms: Array,
-    position: Array,
-    beta: Array,
-    log_step: Array,
-    effort: Effort,
-) -> tuple[Array, Array, Array]:
-    """Walks, redraws and, if `thorough`, relocations: so many of each for every peak.
-
-    Returns the position, the likelihood's energy there, and the share of walks accepted.
-    """
-    forward = posterior.forward
+def peak_moves(
+    density: Density, rung: Rung, uniforms: Array, position: Position, effort: Effort
+) -> Sweep:
+    """Walks, redraws and, if thorough, relocations: so many of each for every peak. The news is
+    the share of walks accepted."""
+    beta, log_step = rung
+    forward = density.forward
     singles, rows = forward.split(position)
-    state, accepted = Cached.at(posterior, singles, rows, beta), []
+    state, accepted = Cached.at(density, singles, rows, beta), []
     schedule: list[tuple[Move, Array]] = [
-        (walk(log_step, beta), posterior.loose),
-        (redraw, posterior.peaks * (posterior.loose > 0)),
-        (relocate, posterior.peaks * effort.thorough),
+        (walk(log_step, beta), density.loose),
+        (redraw, density.peaks * (density.loose > 0)),
+        (relocate, density.peaks * effort.thorough),
     ]
     for (move, peaks), per_peak, shape in zip(
-        schedule, _OFFERS_PER_PEAK, _shapes(posterior), strict=True
+        schedule, _OFFERS_PER_PEAK, _shapes(density), strict=True
     ):
         numbers, uniforms = jnp.split(uniforms, [math.prod(shape)])
         count: Array | int = jnp.ceil(per_peak * peaks).astype(jnp.int32)
         if effort.lockstep:
-            count = math.ceil(per_peak * min(posterior.slots, _LOCKSTEP_PEAKS))
-        state = repeat(move, posterior, singles, beta, state, numbers.reshape(shape), count)
+            count = math.ceil(per_peak * min(density.slots, _LOCKSTEP_PEAKS))
+        state = repeat(move, density, singles, beta, state, numbers.reshape(shape), count)
         accepted.append(state.taken / count)
-    return forward.join(singles, state.rows), state.energy, accepted[0]
+    position = forward.join(singles, state.rows)
+    return Sweep(position, state.energy + density.exchanges(position)[1], accepted[0])
