@@ -39,6 +39,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("cases", nargs="*", metavar="CASE", help="Stems of files; all by default.")
     parser.add_argument("--figures", type=Path, help="A folder for each case's figure.")
+    parser.add_argument("--seeds", type=int, default=3)
     options, passed, times = parser.parse_intermixed_args(), [], []
     bj.enable_cache()
     cases = json.loads((options.folder / "answers.json").read_text())
@@ -47,12 +48,12 @@ if __name__ == "__main__":
         case = cases[name]
         window = tuple(map(float, case["window"].split(":"))) if "window" in case else None
         spectrum = bj.read(options.folder / case["file"], window=window)
-        runs = [timed(bj.fit, spectrum, seed=seed) for seed in range(3)]
+        runs = [timed(bj.fit, spectrum, seed=seed) for seed in range(options.seeds)]
         results, seconds = zip(*runs, strict=True)
         found = [one for result in results for one in complaints(case, result)]
         passed.append(not found)
         # The first seed also compiles.
-        times.append(np.mean(seconds[1:]))
+        times.append(np.mean(seconds[1:] or seconds))
         counts = [f"{one.best_peaks} ({one.probability[one.best_peaks]:.2f})" for one in results]
         families = ", ".join(results[0].families.values())
         print(f"{name}: K =", *counts, f"({families}), {times[-1]:.1f} CPU s", *found, flush=True)

@@ -35,10 +35,10 @@ class Status(enum.IntEnum):
     ERROR_TOO_LARGE = 7
 
 
-def mixing(estimate: Estimate, slack: float = 1) -> dict[Status, Array]:
+def mixing(estimate: Estimate, slack: float = 1, guard_slack: float = 1) -> dict[Status, Array]:
     """Whether each condition is met, under the status that a run has if it is not. A bridge sees
     only the modes that the cold chains visited, so the ladder's dissent marks a missed one."""
-    allowance = 4 * (estimate.stepping_stone_error**2 + (slack * estimate.error) ** 2) ** 0.5
+    allowance = 4 * (estimate.stepping_stone_error**2 + (guard_slack * estimate.error) ** 2) ** 0.5
     return {
         Status.CHAINS_DISAGREE: estimate.rhat < 1 + (MAX_RHAT - 1) * slack,
         Status.FEW_ROUND_TRIPS: estimate.round_trips >= MIN_ROUND_TRIPS,

@@ -203,16 +203,16 @@ class Search:
     def _is_blurred(self, peaks: int) -> bool:
         return not self.standings[peaks].error < self.tolerance_of(peaks)
 
-    def _unmixed(self, peaks: int, slack: float) -> list[str]:
+    def _unmixed(self, peaks: int, *slacks: float) -> list[str]:
         one, own = self.standings[peaks], self.runs[peaks].estimate
         known: Any = one.free_energy - self.pilots.offsets[peaks], one.error
-        met = mixing(own._replace(free_energy=known[0], error=known[1]), slack)
+        met = mixing(own._replace(free_energy=known[0], error=known[1]), *slacks)
         return [_UNMIXED[status] for status, is_met in met.items() if not is_met]
 
     def error(self, peaks: int) -> float:
         """To report. A run that was let off before it had mixed may have missed a mode."""
         one = self.standings[peaks]
-        is_rough = math.isfinite(one.free_energy) and self._unmixed(peaks, 1)
+        is_rough = math.isfinite(one.free_energy) and self._unmixed(peaks)
         return math.hypot(one.error, MISSED_MODE / 2 * bool(is_rough))
 
     def faults(self, peaks: int) -> list[str]:
@@ -220,8 +220,9 @@ class Search:
         the less they ask, and no mixing at all once a missed mode could not bring it back."""
         faults = [f"the error of F is {self.standings[peaks].error:.2g} nat"]
         faults *= self._is_blurred(peaks)
-        if (deficit := self.deficit(peaks) - MISSED_MODE) < CLEAR_LOSS:
-            faults += self._unmixed(peaks, leeway(deficit))
+        if (deficit := self.deficit(peaks)) - MISSED_MODE < CLEAR_LOSS:
+            # R-hat tells how roughly the known modes are weighed, so it goes with the tolerance.
+            faults += self._unmixed(peaks, leeway(deficit), leeway(deficit - MISSED_MODE))
         size = self.runs[peaks].estimate.effective_size
         if peaks == self.best and size < MIN_EFFECTIVE_SIZE:
             faults.append(f"the effective sample size is {size:.0f}")
