@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from jax.scipy import special
 
+from binojax.backend import compilation
 from binojax.backend.compilation import _share_of_mappings_used, compiled
 
 WIDE = [
@@ -59,3 +60,12 @@ def test_programs_are_dropped_before_the_mappings_run_out():
     assert 0 < _share_of_mappings_used() < 1
     # In a process of its own, so that other tests keep their programs.
     subprocess.run([sys.executable, "-c", PILE_UP], check=True)
+
+
+def test_an_option_that_xla_rejects_is_left_out(monkeypatch):
+    options = {"xla_cpu_no_such_option": True, "xla_cpu_multi_thread_eigen": False}
+    monkeypatch.setitem(compilation._OPTIONS, "cpu", options)
+    host = jax.devices("cpu")[0]
+    assert compiled(lambda x: x + 1)(jax.device_put(1.0, host)) == 2
+    kept = compilation.options_for(host, jax.jit(jnp.arctan).trace(1.0))
+    assert kept == {"xla_cpu_multi_thread_eigen": False}
