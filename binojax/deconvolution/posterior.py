@@ -1,5 +1,7 @@
 """A `Density` as a target for replica exchange: which moves make a sweep, and their tuning."""
 
+from typing import ClassVar
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
@@ -17,6 +19,8 @@ _COLD_GLIDES, _LOCKSTEP_GLIDES = 4, 2
 
 
 class Posterior(Density):
+    has_cheap_moves: ClassVar[bool] = True
+
     def explore(
         self, key: PRNGKeyArray, position: Position, beta: Scalar, tuning: Array, effort: Effort
     ) -> Sweep:
@@ -24,6 +28,8 @@ class Posterior(Density):
         uniforms = open_uniforms(key, (split + (_COLD_GLIDES + 1) * (len(position) + 2),))
         for_steps = uniforms[split:].reshape(_COLD_GLIDES + 1, -1)
         sweep = walked = peak_moves(self, rungs[0], uniforms[:split], position, effort)
+        if effort.lockstep and not effort.thorough:
+            return walked._replace(news=jnp.full_like(tuning, jnp.nan).at[0].set(walked.news))
         # Without peaks, nothing has moved yet.
         thorough: Array | bool = effort.lockstep or effort.thorough | (self.peaks == 0)
         leapt = []

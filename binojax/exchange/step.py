@@ -82,48 +82,68 @@ def init(
     return State(key, replicas, ladder, tally, reference, pool, jnp.int32(0), jnp.int32(0), width)
 
 
-def _explore(
+def _visit(
+    target: Target, rungs: tuple[Array, ...], rate: Array, effort: Effort
+) -> tuple[tuple[Array, ...], LocalGaussian]:
+    """From some rungs' keys, beta, position and tuning, to their position, energy and tuning."""
+    keys, beta, position, tuning = rungs
+    flat = jax.vmap(functools.partial(target.explore, effort=effort))(
+        keys.reshape(-1),
+        position.reshape(-1, position.shape[-1]),
+        jnp.repeat(beta, keys.shape[1]),
+        jnp.repeat(tuning, keys.shape[1], axis=0),
+    )
+    done = jax.tree.map(lambda one: one.reshape(*keys.shape, *one.shape[1:]), flat)
+    adapted = jax.vmap(target.adapt, (0, 0, 0, None))(tuning, done.position, done.news, rate)
+    energy = jnp.where(jnp.isnan(done.energy), jnp.inf, done.energy)
+    return (done.position, energy, jnp.where(rate > 0, adapted, tuning)), done.nearby
+
+
+def _explore_by_tiles(
     target: Target, state: State, key: PRNGKeyArray, sweep: Array, rate: Array, hard: bool
 ) -> tuple[Replicas, LocalGaussian]:
     """One sweep of Metropolis updates in every replica in use, and the cold ones' Gaussians."""
     width, rungs = state.width, state.ladder.rungs
     keys = jax.random.split(key, (width.capacity, width.chains))
 
-    def explore_tile(
-        index: Array | int, carried: tuple[Replicas, LocalGaussian]
-    ) -> tuple[Replicas, LocalGaussian]:
-        replicas, start = carried[0], index * width.tile
-        tile_keys, beta, position, tuning = (
-            lax.dynamic_slice_in_dim(whole, start, width.tile)
-            for whole in (keys, state.ladder.beta, replicas.position, replicas.tuning)
-        )
+    def tile(index: Array, carried: tuple) -> tuple[Replicas, LocalGaussian]:
+        (position, energy, marks, tuning), start = carried[0], index * width.tile
+        wholes = keys, state.ladder.beta, position, tuning
+        parts = tuple(lax.dynamic_slice_in_dim(whole, start, width.tile) for whole in wholes)
         is_cold = start + RUNG_MULTIPLE >= rungs
         effort = Effort(is_cold | (sweep % (2 if hard else 4) == 0), hard, is_cold)
-        if width.lockstep:
-            effort = Effort(True, hard, True, lockstep=True)
-        flat = jax.vmap(functools.partial(target.explore, effort=effort))(
-            tile_keys.reshape(-1),
-            position.reshape(-1, position.shape[-1]),
-            jnp.repeat(beta, width.chains),
-            jnp.repeat(tuning, width.chains, axis=0),
+        parts, nearby = _visit(target, parts, rate, effort)
+        position, energy, tuning = (
+            lax.dynamic_update_slice_in_dim(whole, part, start, axis=0)
+            for whole, part in zip((position, energy, tuning), parts, strict=True)
         )
-        done = jax.tree.map(lambda one: one.reshape(width.tile, -1, *one.shape[1:]), flat)
-        adapted = jax.vmap(target.adapt, (0, 0, 0, None))(tuning, done.position, done.news, rate)
-
-        def put(whole: Array, part: Array) -> Array:
-            return lax.dynamic_update_slice_in_dim(whole, part, start, axis=0)
-
-        replicas = replicas._replace(
-            position=put(replicas.position, done.position),
-            energy=put(replicas.energy, jnp.where(jnp.isnan(done.energy), jnp.inf, done.energy)),
-            tuning=put(replicas.tuning, jnp.where(rate > 0, adapted, tuning)),
-        )
-        return replicas, jax.tree.map(lambda one: one[(rungs - 1) % width.tile], done.nearby)
+        cold = jax.tree.map(lambda one: one[(rungs - 1) % width.tile], nearby)
+        return Replicas(position, energy, marks, tuning), cold
 
     carried = state.replicas, jax.tree.map(lambda one: one[: width.chains], state.pool)
-    if width.lockstep:
-        return explore_tile(0, carried)
-    return lax.fori_loop(0, rungs // width.tile, explore_tile, carried)
+    return lax.fori_loop(0, rungs // width.tile, tile, carried)
+
+
+def _explore_in_lockstep(
+    target: Target, state: State, key: PRNGKeyArray, sweep: Array, rate: Array, hard: bool
+) -> tuple[Replicas, LocalGaussian]:
+    """The same with the cheap moves on all rungs at once, and then the costly ones on a quarter:
+    the cold ones, and the others that are in use by turns."""
+    (position, energy, marks, tuning), (beta, rungs) = state.replicas, state.ladder
+    keys = jax.random.split(key, (2, *energy.shape))
+    if target.has_cheap_moves:
+        parts = keys[0], beta, position, tuning
+        position, energy, tuning = _visit(target, parts, rate, Effort(False, hard, False, True))[0]
+    warm = len(beta) // (4 if target.has_cheap_moves else 1) - RUNG_MULTIPLE
+    turns = (sweep * warm + jnp.arange(warm)) % jnp.maximum(rungs - RUNG_MULTIPLE, warm)
+    chosen = (rungs - 1 - jnp.append(jnp.arange(RUNG_MULTIPLE), RUNG_MULTIPLE + turns)) % len(beta)
+    parts = keys[1, : len(chosen)], beta[chosen], position[chosen], tuning[chosen]
+    moved, nearby = _visit(target, parts, rate, Effort(True, hard, True, True))
+    position, energy, tuning = (
+        whole.at[chosen].set(part, unique_indices=True)
+        for whole, part in zip((position, energy, tuning), moved, strict=True)
+    )
+    return Replicas(position, energy, marks, tuning), jax.tree.map(lambda one: one[0], nearby)
 
 
 def _leap(
@@ -165,10 +185,11 @@ def advance(target: Target, state: State, burn_in: Array, moves: Moves) -> State
     )
     rate = jnp.where(burn_in, jnp.maximum(trust, 0.1) / 2, 0)
     ends = trips.end_masks(ladder)
+    explore = _explore_in_lockstep if width.lockstep else _explore_by_tiles
 
     def sweep(replicas: Replicas, inputs: tuple) -> tuple[Replicas, tuple]:
         index, key, offers, for_leap, for_swaps = inputs
-        explored, nearby = _explore(
+        explored, nearby = explore(
             target, state._replace(replicas=replicas), key, index, rate, hard
         )
         replicas, cold = _leap(target, state, explored, offers, -jnp.log(-jnp.log(for_leap)))

@@ -1,7 +1,7 @@
 """What the sampler needs to know about a posterior."""
 
 import abc
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -21,7 +21,7 @@ class LocalGaussian(NamedTuple):
 class Effort(NamedTuple):
     """Costly moves belong in `thorough` sweeps: all those of the `cold` rungs, and a few of the
     others'. A `hard` run has shown that it needs the strongest moves there are. In `lockstep`,
-    every sweep is thorough and no loop's length may depend on a traced value."""
+    a sweep has the cheap moves or the costly ones, and no loop's length may be a traced value."""
 
     thorough: Array | bool
     hard: bool
@@ -50,6 +50,8 @@ class Target(eqx.Module):
 
     Entries outside `active` are padding: no method may read or change them.
     """
+
+    has_cheap_moves: ClassVar[bool] = False
 
     @property
     @abc.abstractmethod

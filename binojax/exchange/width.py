@@ -10,7 +10,7 @@ from binojax.exchange.ladder import RUNG_MULTIPLE
 _CHAINS = 4
 _CACHED_DERIVATIVES = 2**16  # of one replica; above this, a tile of several rungs spills the cache
 _FULL_DEVICE = 2**23  # points in all the replicas of a launch, past which more are no longer free
-_BYTES_PER_DERIVATIVE = 32  # the most that the compiler was seen to take, in float32
+_BYTES_PER_DERIVATIVE = 16  # in float32, allowing for the copies that the compiler makes
 
 
 @jax.tree_util.register_static

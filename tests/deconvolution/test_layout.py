@@ -83,4 +83,4 @@ def test_wider_problems_take_fewer_replicas_at_once(reference, points):
     posterior = problem_of(spectrum, reference("observable_10")[1]).posterior(10)
     width = width_of(posterior, H100)
     jacobians = jnp.float32(0).nbytes * len(posterior.free) * points * width.tile * width.chains
-    assert H100.memory / 100 < 8 * jacobians * width.rows < H100.memory
+    assert H100.memory / 100 < 4 * jacobians * width.rows < H100.memory

@@ -178,6 +178,9 @@ def peak_moves(
         numbers, uniforms = jnp.split(uniforms, [math.prod(shape)])
         count: Array | int = jnp.ceil(per_peak * peaks).astype(jnp.int32)
         if effort.lockstep:
+            if (move is relocate) != effort.thorough:
+                accepted.append(jnp.full((), jnp.nan))
+                continue
             count = math.ceil(per_peak * min(density.slots, _LOCKSTEP_PEAKS))
         state = repeat(move, density, singles, beta, state, numbers.reshape(shape), count)
         accepted.append(state.taken / count)
