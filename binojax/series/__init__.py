@@ -1,0 +1,1 @@
+"""Spectra with coordinates: tracking, and joint fits."""

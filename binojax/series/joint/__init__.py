@@ -1,0 +1,1 @@
+"""One number of peaks and one free energy for a whole series."""
