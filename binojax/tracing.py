@@ -2,16 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from binojax.errors import InputError
-
-_P = ParamSpec("_P")
-_T = TypeVar("_T")
 
 
 def is_traced(*trees: Any) -> bool:
@@ -33,11 +30,11 @@ def evaluated(function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
 
 
-def precise(function: Callable[_P, _T]) -> Callable[_P, _T]:
+def precise[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Accelerators otherwise round the factors of a float32 product to a few digits."""
 
     @functools.wraps(function)
-    def wrapped(*arguments: _P.args, **keywords: _P.kwargs) -> _T:
+    def wrapped(*arguments: P.args, **keywords: P.kwargs) -> T:
         with jax.default_matmul_precision("highest"):
             return function(*arguments, **keywords)
 

@@ -31,7 +31,7 @@ def _accepted(device: Any, options: tuple[tuple[str, Any], ...]) -> dict[str, An
     try:
         with jax.default_device(device):
             jax.jit(lambda: 0).lower().compile(dict(options))
-    except (jax.errors.JaxRuntimeError, ValueError):
+    except jax.errors.JaxRuntimeError, ValueError:
         alone = [_accepted(device, (one,)) for one in options] if len(options) > 1 else []
         return {name: value for one in alone for name, value in one.items()}
     return dict(options)

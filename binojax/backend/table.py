@@ -58,11 +58,11 @@ class Launcher:
 
         rows.__name__ = f"rows_of_{kind.function.__name__}"
         with jax.enable_x64(kind.x64), jax.default_device(device):
-            traced = jax.jit(rows).trace(*map(words, kind.forms, kind.held))
+            traced = jax.jit(rows).trace(*map(words, kind.forms, kind.held, strict=False))
             self.program = traced.lower().compile(options_for(device, traced))
 
     def _row(self, *words: Any) -> Any:
-        arguments = map(unpack, words, self._kind.forms)
+        arguments = map(unpack, words, self._kind.forms, strict=False)
         result, self._form = pack(self._kind.function(*arguments), jnp)
         return result
 

@@ -13,7 +13,7 @@ from binojax.backend.compilation import bound
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 class Errand(NamedTuple):

@@ -53,7 +53,7 @@ class _Batch:
                     index, label = request.key
                     if index in self._open:  # else another of its models has failed
                         self._receive(index, label, result)
-        except (WriteError, KeyboardInterrupt):
+        except WriteError, KeyboardInterrupt:
             # A file may have been fitted with only some of its models.
             begun = {index: work for index, work in self._open.items() if work.is_begun}
             self._untold |= {k: one.outcome() for k, one in begun.items() if k not in self._untold}

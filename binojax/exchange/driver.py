@@ -13,7 +13,7 @@ import threading
 from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 
@@ -23,9 +23,8 @@ from binojax.backend.packing import Packed, pack, unpack
 from binojax.backend.table import Kind, Table
 from binojax.backend.threads import Errand, call, usable_cores
 
-Item = TypeVar("Item")
-Task = Callable[[Item, "Driver"], Awaitable[Any]]
-Finished = Generator[tuple[Item, Any], None, None]
+type Task[Item] = Callable[[Item, Driver], Awaitable[Any]]
+type Finished[Item] = Generator[tuple[Item, Any]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,7 +129,7 @@ def jobs_at_once() -> int:
     return 2 * usable_cores() if layout.is_cpu else 3 * layout.rows * len(_devices(device))
 
 
-def in_window(
+def in_window[Item](
     submit: Callable[[Item], Any],
     items: Iterable[Item],
     width: Callable[[], int],
@@ -169,7 +168,7 @@ def _event_loop() -> Iterator[asyncio.AbstractEventLoop]:
         thread.join()
 
 
-def drive(
+def drive[Item](
     task: Task[Item], items: Iterable[Item], many: bool = True, device: Any = None
 ) -> Finished[Item]:
     """Each item with `await task(item, driver)`, as they finish. Closing this stops the work.

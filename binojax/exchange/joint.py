@@ -117,7 +117,7 @@ class Joint(eqx.Module):
         try:
             hash((model, *others))
             return cls(model, arrays, tuple(others), structure)._shaped()
-        except (TypeError, IndexError):
+        except TypeError, IndexError:
             # The model looks at its arguments' values, say with NumPy, so they must be constants.
             closed = functools.partial(model, *args, **kwargs)
             return cls(closed, [], (), jax.tree.structure(((), {})))._shaped()

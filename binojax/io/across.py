@@ -1,5 +1,7 @@
 """Spectra that run along the rows, as in the maps and series that Horiba's LabSpec exports."""
 
+from typing import Any
+
 import numpy as np
 
 from binojax.errors import InputError
@@ -46,8 +48,8 @@ def map_table(grid: Grid) -> tuple[Table, int] | None:
         return None
     # Settings above may hold a few numbers too.
     wide = wide[np.argmax(2 * grid.extents[wide] > most_common(grid.extents[wide])) :]
-    head, below = wide[0], wide[min(1, len(wide) - 1)]
-    rows = below + np.flatnonzero(grid.widths[below : wide[-1] + 1])
+    head, below = int(wide[0]), wide[min(1, len(wide) - 1)]
+    rows: Any = below + np.flatnonzero(grid.widths[below : wide[-1] + 1])
     start = int(grid.is_value[head].argmax())
     x, corner = grid.values[head, start : grid.extents[head]], grid.cells(head)[:start]
     if not start and (start := _zeros_in_corner(x, grid.values[below])):

@@ -27,7 +27,7 @@ def read_matrix(
         width = np.flatnonzero(is_value[rows].any(axis=0))[-1] + 1
         matrix = grid.values[rows, :width]
         for row, column in np.argwhere(~np.isfinite(matrix))[:1]:
-            cell = "".join(grid.cells(rows[row])[column : column + 1])
+            cell = "".join(grid.cells(int(rows[row]))[column : column + 1])
             cause = f"{excerpt(cell)} is not a finite number" if cell else "the cell is empty"
             raise InputError(
                 f"line {rows[row] + 1}, column {column + 1}: {cause};"

@@ -43,7 +43,7 @@ def split_sweeps(table: Table) -> list[Table]:
                 return []
             continue
         fixed = [c for c in range(width) if c != axis and _is_fixed(table, c, sweeps)]
-        names = [_place_name(table, fixed, sweep[0]) for sweep in sweeps]
+        names = [_place_name(table, fixed, int(sweep[0])) for sweep in sweeps]
         if len(set(names)) == 1 or len(fixed) > width - 2 or _holds_the_axis(table, fixed, axis):
             continue
         spans = pairwise([*starts, len(table.values)])

@@ -7,7 +7,7 @@ it finds a clearly better fit or none can exist.
 One loop does all of this, so that Newton's method is compiled once.
 """
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -26,10 +26,8 @@ _CLEARLY_BETTER = 6.0
 _TOP = 7.0
 _RUNNING = -1
 
-Tree = TypeVar("Tree")
 
-
-def choose(condition: Array, first: Tree, second: Tree) -> Tree:
+def choose[Tree](condition: Array, first: Tree, second: Tree) -> Tree:
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
 
 

@@ -149,7 +149,7 @@ def ordered_bounds(bounds: Range) -> tuple[float, float]:
     try:
         lo, hi = np.array([bounds], object)[0]
         lo, hi = -np.inf if lo is None else float(lo), np.inf if hi is None else float(hi)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         lo = hi = np.nan
     if np.isnan([lo, hi]).any():
         raise InputError(f"a range is two numbers, (lo, hi), not {bounds!r}")

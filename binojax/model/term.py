@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import numbers
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import jax
 import numpyro.distributions as dist
@@ -26,7 +26,7 @@ class Shared:
     prior: dist.Distribution | None = None
 
 
-Setting: TypeAlias = dist.Distribution | Shared | float
+type Setting = dist.Distribution | Shared | float
 
 
 class Term:

@@ -63,7 +63,7 @@ def _draw_path(axes: Axes, solution: Solution) -> None:
     axes.axhline(len(solution.fit), linestyle="--", color=_CONTEXT, label="number of points")
     if len(path):
         axes.loglog(*path[np.argsort(path[:, 0])].T, ".-", color=_CONTEXT, label="tried")
-    if np.isfinite(solution.alpha):
+    if np.isfinite(float(solution.alpha)):
         axes.plot(solution.alpha, solution.chi2, "o", color=_ANSWER, label="chosen")
     _label(axes, "alpha", "chi²")
     axes.legend(frameon=False)

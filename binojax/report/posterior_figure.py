@@ -74,7 +74,7 @@ def plot_posterior(result: Result) -> Canvas:
             continue
         drawn = drawn[np.isfinite(drawn)]
         # A few strays must not squeeze the rest into one bin.
-        counts, edges = np.histogram(drawn, 30, tuple(np.quantile(drawn, [0.001, 0.999])))
+        counts, edges = np.histogram(drawn, 30, np.quantile(drawn, [0.001, 0.999]).tolist())
         axes.stairs(counts, edges, color=tint)
         inside = np.clip(edges, interval.low, interval.high)
         axes.stairs(counts, inside, color=tint, fill=True, alpha=0.35)

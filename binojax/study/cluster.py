@@ -12,13 +12,13 @@ import jax
 from binojax.backend.cache import enable_cache
 from binojax.backend.layout import device_of, layout_for
 from binojax.errors import InputError
-from binojax.exchange.driver import Finished, Item, Task, drive, in_window, jobs_at_once
+from binojax.exchange.driver import Finished, Task, drive, in_window, jobs_at_once
 
 _CONNECT_SECONDS = 10
 _enable_cache_once = functools.cache(enable_cache)
 
 
-def as_finished(
+def as_finished[Item](
     task: Task[Item], items: Iterable[Item], scheduler: str | None, many: bool = True
 ) -> Finished[Item]:
     """See `drive`."""
@@ -29,13 +29,13 @@ def _batch_size() -> int:
     return 1 if layout_for(device_of(), many=True).is_cpu else jobs_at_once()
 
 
-def _on_worker(task: Task[Item], batch: list[Item], x64: bool) -> dict[int, Any]:
+def _on_worker[Item](task: Task[Item], batch: list[Item], x64: bool) -> dict[int, Any]:
     _enable_cache_once()
     with jax.enable_x64(x64):
         return dict(drive(lambda index, driver: task(batch[index], driver), range(len(batch))))
 
 
-def _on_cluster(task: Task[Item], items: Iterable[Item], scheduler: str) -> Finished[Item]:
+def _on_cluster[Item](task: Task[Item], items: Iterable[Item], scheduler: str) -> Finished[Item]:
     """The scheduler gives a lost worker's batches to the others."""
     try:
         from distributed import Client, KilledWorker

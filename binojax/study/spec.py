@@ -95,7 +95,7 @@ def _model(name: str, given: Any, folder: Path) -> Any:
         return given
     try:
         return json.loads(json.dumps(given, default=lambda number: number.item()))
-    except (TypeError, AttributeError, ValueError):
+    except TypeError, AttributeError, ValueError:
         raise InputError(f"models.{name} may hold only numbers, names and tables") from None
 
 

@@ -137,8 +137,9 @@ class Screen:
         slots = next(one for one in _SLOTS if one >= peaks)
         names = [*self._names, *np.repeat(problem.forward.peak.names, slots)]
         held = np.array([self.held.get(name, np.nan) for name in names])
-        posterior = dataclasses.replace(problem.posterior(peaks, slots), free=np.isnan(held))
-        values = np.where(np.isnan(held), values_of(problem, start, slots), held)
+        free: Any = np.isnan(held)
+        posterior = dataclasses.replace(problem.posterior(peaks, slots), free=free)
+        values = np.where(free, values_of(problem, start, slots), held)
         found = jax.device_get(call(settle, posterior, values, np.float64(goal)))
         (free_energy, cost), single, lines, curves = jax.tree.map(np.float64, found)
         signal, mean, variance = curves[:, : len(self._x)]

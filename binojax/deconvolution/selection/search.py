@@ -121,7 +121,7 @@ class Search:
         ]
         self.pace.plan(f"burning in K={_listed(wanted)}", sum(one.spent for one in stages))
         runs[0].expect()
-        await asyncio.gather(*map(begin, order, runs, stages))
+        await asyncio.gather(*map(begin, order, runs, stages, strict=False))
         await self._link()
 
     def rank(self) -> None:

@@ -22,7 +22,7 @@ def specs_tables(text: Text) -> list[Table]:
     settings: dict[str, str] = {}
     end = 0
     for run in np.split(filled, np.flatnonzero(np.diff(comments[filled])) + 1)[: len(filled)]:
-        above, end = range(end, run[0]), run[-1] + 1
+        above, end = range(end, run[0]), int(run[-1]) + 1
         matches = filter(None, (_SETTING.match(text.lines[row]) for row in above))
         own = {match[1].strip(): match[2].strip(" \t,;") for match in matches}
         settings |= own

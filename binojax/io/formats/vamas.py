@@ -113,7 +113,7 @@ def _block(lines: _Lines, mode: str, regular: bool, variables: int, future: int)
     first_line = lines.position + 1
     cells = lines.take(count)
     try:
-        values = np.array(cells, float)
+        values: np.ndarray = np.array(cells, float)
         values[values >= 1e37] = np.inf
     except ValueError:
         values = np.array([_number(cell) for cell in cells])
