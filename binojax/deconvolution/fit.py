@@ -82,20 +82,8 @@ async def fitting(
     choice: Choice | None = None,
 ) -> Result:
     """`fit` as a job of the driver. With a `choice`, nothing is left to choose."""
-    if not isinstance(spectrum, Spectrum):
-        raise InputError(f"fit takes a Spectrum, not {type(spectrum).__name__}; see binojax.read")
-    if not isinstance(model, Model | None):
-        raise InputError(
-            f"model must be a Model, not {type(model).__name__}; see binojax.read_model"
-        )
+    driver, settings, most = prepared(driver, spectrum, model, settings)
     wanted, pace = settings.peaks, Pace(progress and functools.partial(driver.tell, progress))
-    most = _most_peaks(spectrum, wanted)
-    if settings.precision == "auto":
-        wide = driver.x64 or needs_float64(spectrum, Scales.of(spectrum, "none"), model or Model())
-        settings = settings._replace(precision="float64" if wide else "float32")
-    aside = driver.aside if len(spectrum) <= _MOST_POINTS_ASIDE else driver.device
-    driver = dataclasses.replace(driver, x64=settings.precision == "float64", aside=aside)
-
     pace.report("choosing the model", 0.0)
     choice = choice or await driver.work(choose, spectrum, model or Model(), most)
     problem, points = await driver.work(_problem, choice), len(choice.spectrum)
@@ -143,6 +131,25 @@ async def fitting(
         choice.weight,
         problem.model,
     )
+
+
+def prepared(
+    driver: Driver, spectrum: Spectrum, model: Model | None, settings: Settings
+) -> tuple[Driver, Settings, int]:
+    """In the precision that the data need, and with the most peaks that they can determine."""
+    if not isinstance(spectrum, Spectrum):
+        raise InputError(f"fit takes a Spectrum, not {type(spectrum).__name__}; see binojax.read")
+    if not isinstance(model, Model | None):
+        raise InputError(
+            f"model must be a Model, not {type(model).__name__}; see binojax.read_model"
+        )
+    most = _most_peaks(spectrum, settings.peaks)
+    if settings.precision == "auto":
+        wide = driver.x64 or needs_float64(spectrum, Scales.of(spectrum, "none"), model or Model())
+        settings = settings._replace(precision="float64" if wide else "float32")
+    aside = driver.aside if len(spectrum) <= _MOST_POINTS_ASIDE else driver.device
+    driver = dataclasses.replace(driver, x64=settings.precision == "float64", aside=aside)
+    return driver, settings, most
 
 
 def _problem(choice: Choice) -> Problem:
