@@ -20,7 +20,7 @@ from jaxtyping import Array
 
 _OPERATIONS_IN_PLACE = 100_000  # half of jaxlib's threshold
 
-_product = partial(jnp.matmul, precision="highest")
+product = partial(jnp.matmul, precision="highest")
 
 
 def epsilon() -> float:
@@ -99,7 +99,7 @@ def _solved(
 ) -> Array:
     """`inverse(side)`, with the derivatives of inverse(matrix) @ side."""
     return lax.custom_linear_solve(
-        partial(_product, matrix),
+        partial(product, matrix),
         jnp.asarray(side, jnp.result_type(matrix, side)),
         lambda _, side: inverse(side),
         lambda _, side: transposed(side),
@@ -135,7 +135,7 @@ def cholesky(matrix: Array) -> Array:
 def _cholesky_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
     factor = cholesky(*primals)
     white = whiten(factor, whiten(factor, tangents[0]).T)
-    return factor, _product(factor, (jnp.tril(white) + jnp.tril(white, -1)) / 2)
+    return factor, product(factor, (jnp.tril(white) + jnp.tril(white, -1)) / 2)
 
 
 def symmetric_cholesky(matrix: Array) -> Array:
@@ -153,7 +153,7 @@ def qr(matrix: Array) -> tuple[Array, Array]:
 def _qr_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Any, Any]:
     (q, r), (change,) = qr(*primals), tangents
     relative = whiten(r[:, : len(r)].T, change[:, : len(r)].T).T
-    inside = _product(q.T, relative)
+    inside = product(q.T, relative)
     turn = jnp.tril(inside, -1) - jnp.tril(inside, -1).T
-    changes = relative + _product(q, turn - inside), _product(q.T, change) - _product(turn, r)
+    changes = relative + product(q, turn - inside), product(q.T, change) - product(turn, r)
     return (q, r), changes

@@ -8,7 +8,8 @@ import asyncio
 import collections
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 
 import jax
@@ -40,11 +41,10 @@ class Launcher:
     def __init__(self, kind: Kind, device: Any):
         self._kind, self._device = kind, device
         make_room_for((kind, device))
-        place = jax.sharding.SingleDeviceSharding(device)
 
         def words(form: Form, held: bool) -> Any:
             size = len(jax.eval_shape(lambda: pack(_blank(form), jnp).words))
-            row = jax.ShapeDtypeStruct((size,), np.uint32, sharding=place)
+            row = jax.ShapeDtypeStruct((size,), np.uint32)
             return [row] * kind.rows if held else row.update(shape=(kind.rows, size))
 
         def rows(*columns: Any) -> Any:
@@ -66,14 +66,11 @@ class Launcher:
         result, self._form = pack(self._kind.function(*arguments), jnp)
         return result
 
-    def _here(self, words: Any) -> Any:
-        return words if words.device == self._device else jax.device_put(words, self._device)
-
     def __call__(self, calls: Sequence[Sequence[Any]]) -> list[Any]:
         kind = self._kind
         padded = itertools.islice(itertools.cycle(calls), kind.rows)
         columns = [
-            list(map(self._here, one)) if held else jax.device_put(np.stack(one), self._device)
+            list(one) if held else jax.device_put(np.stack(one), self._device)
             for one, held in zip(zip(*padded, strict=True), kind.held, strict=True)
         ]
         with jax.enable_x64(kind.x64):
@@ -98,20 +95,34 @@ class _Row(NamedTuple):
 
 
 class Table:
-    """Lives on one event loop. Each of the `devices` takes the next rows when it is free."""
+    """Of one device. It lives on one event loop."""
 
-    def __init__(self, devices: Sequence[Any]):
-        self.devices = devices
-        self._launchers: dict[Kind, asyncio.Future[list[Launcher]]] = {}
+    def __init__(self, device: Any, memory: int):
+        self.device, self._memory = device, memory
+        self._launchers: dict[Kind, asyncio.Future[Launcher]] = {}
         self._waiting: dict[Kind, list[_Row]] = collections.defaultdict(list)
-        self._running: list[set[asyncio.Task[None]]] = [set() for _ in devices]
-        self._turn = 0
+        self._running: set[asyncio.Task[None] | None] = set()
+        self._turn = self._held = 0
+        self._freed = asyncio.Condition()
 
-    def prepare(self, kind: Kind) -> asyncio.Future[list[Launcher]]:
-        """Compile on other threads, while the programs that are ready go on."""
+    @asynccontextmanager
+    async def room(self, size: int) -> AsyncIterator[None]:
+        """Wait until the device can hold `size` more bytes between launches."""
+        async with self._freed:
+            await self._freed.wait_for(lambda: not self._held or self._held + size <= self._memory)
+            self._held += size
+        try:
+            yield
+        finally:
+            self._held -= size
+            async with self._freed:
+                self._freed.notify_all()
+
+    def prepare(self, kind: Kind) -> asyncio.Future[Launcher]:
+        """Compile on another thread, while the programs that are ready go on."""
         if kind not in self._launchers:
-            each = (asyncio.to_thread(launcher, kind, device) for device in self.devices)
-            self._launchers[kind] = asyncio.gather(*each)
+            compiling = asyncio.to_thread(launcher, kind, self.device)
+            self._launchers[kind] = asyncio.ensure_future(compiling)
         return self._launchers[kind]
 
     async def call(self, kind: Kind, words: list[Any]) -> Any:
@@ -119,25 +130,28 @@ class Table:
         loop = asyncio.get_running_loop()
         self._waiting[kind].append(row := _Row(words, self._turn, loop.create_future()))
         # By then, the rows that woke together with this one are waiting too.
-        loop.call_soon(self._deal)
+        if len(self._waiting[kind]) % kind.rows in (0, 1):
+            loop.call_soon(self._deal)
         return await row.result
 
     def _deal(self) -> None:
-        """The kind with the most waiting goes first, by number and age, so that none starves."""
-        for depth, index in itertools.product(range(_LAUNCHES_AT_ONCE), range(len(self.devices))):
+        """The kind with the most waiting goes first, by number and age, so that none starves.
+        Only a full launch may queue behind another."""
+        while len(self._running) < _LAUNCHES_AT_ONCE:
             ages = {
                 kind: sum(self._turn + 1 - row.turn for row in rows[: kind.rows])
                 for kind, rows in self._waiting.items()
-                if len(rows) >= (kind.rows if depth else 1)
+                if len(rows) >= (kind.rows if self._running else 1)
             }
-            if ages and len(self._running[index]) == depth:
-                kind, self._turn = max(ages, key=ages.__getitem__), self._turn + 1
-                waiting = self._waiting[kind]
-                rows, self._waiting[kind] = waiting[: kind.rows], waiting[kind.rows :]
-                self._running[index].add(asyncio.create_task(self._launch(kind, index, rows)))
+            if not ages:
+                return
+            kind, self._turn = max(ages, key=ages.__getitem__), self._turn + 1
+            waiting = self._waiting[kind]
+            rows, self._waiting[kind] = waiting[: kind.rows], waiting[kind.rows :]
+            self._running.add(asyncio.create_task(self._launch(kind, rows)))
 
-    async def _launch(self, kind: Kind, index: int, rows: list[_Row]) -> None:
-        launch = self._launchers[kind].result()[index]
+    async def _launch(self, kind: Kind, rows: list[_Row]) -> None:
+        launch = self._launchers[kind].result()
         try:
             outcomes = await asyncio.to_thread(launch, [row.words for row in rows])
             settle: Any = asyncio.Future.set_result
@@ -147,5 +161,5 @@ class Table:
             if not row.result.cancelled():
                 settle(row.result, outcome)
         await asyncio.sleep(0)  # for these rows to ask again
-        self._running[index].discard(asyncio.current_task())  # type: ignore[arg-type]
+        self._running.discard(asyncio.current_task())
         self._deal()

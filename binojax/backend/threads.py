@@ -1,4 +1,4 @@
-"""Host code on a pool of threads, under the JAX settings of whoever asked for it."""
+"""Host code on a pool of threads, in the precision and on the device that were asked for."""
 
 import contextvars
 import os

@@ -13,6 +13,7 @@ import numpyro.distributions as dist
 from jax import lax
 from jaxtyping import Array, Float
 
+from binojax.backend.linear_algebra import product
 from binojax.model.backgrounds import MAX_KNOTS, Series
 from binojax.model.model import Model
 from binojax.model.noise import CorrelatedNoise, GaussianNoise, Observed
@@ -40,10 +41,6 @@ def integrable(spectrum: Spectrum, model: Model, kind: type[Series]) -> Series |
         ):
             return term
     return None
-
-
-def _product(left: Array, right: Array) -> Array:
-    return jnp.matmul(left, right, precision="highest")
 
 
 class Baseline(NamedTuple):
@@ -94,19 +91,19 @@ class Baseline(NamedTuple):
 
     def whiten(self, whitened: Array, sigma: Array) -> Array:
         """Take from a whitened curve what the baseline could explain."""
-        along = (1 - self._left(sigma)) * _product(whitened, self.transposed)
-        return whitened - _product(along, self.directions)
+        along = (1 - self._left(sigma)) * product(whitened, self.transposed)
+        return whitened - product(along, self.directions)
 
     def occam(self, sigma: Array) -> Array:
         return -jnp.log(self._left(sigma)).sum()
 
     def amplitudes(self, residual: Array, sigma: Array, normal: Array | float) -> Array:
         """Of the modes, given the whitened `residual`: their mean, or a draw for a `normal` one."""
-        left, seen = self._left(sigma), _product(self.directions, residual)
+        left, seen = self._left(sigma), product(self.directions, residual)
         return left * (left * self.strengths / sigma * seen + normal)
 
     def curve(self, amplitudes: Array) -> Array:
-        return self.usual + _product(amplitudes, self.curves)
+        return self.usual + product(amplitudes, self.curves)
 
     def values(self, amplitudes: Array) -> Array:
-        return self.coefficients + _product(amplitudes, self.changes)
+        return self.coefficients + product(amplitudes, self.changes)

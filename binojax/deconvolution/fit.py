@@ -16,8 +16,9 @@ from binojax.deconvolution.selection.pace import Pace
 from binojax.deconvolution.selection.pilots import Pilots
 from binojax.deconvolution.selection.search import Search
 from binojax.deconvolution.summary.pressed import pressed_parameters
-from binojax.deconvolution.summary.result import Result
+from binojax.deconvolution.summary.result import INTERRUPTED, Result
 from binojax.deconvolution.summary.summarise import summarise
+from binojax.deconvolution.thresholds import MOST_PARAMETERS
 from binojax.errors import InputError
 from binojax.exchange.driver import Driver, alone
 from binojax.exchange.settings import DEFAULT_MAX_SWEEPS, PRECISIONS, check_budget, is_whole
@@ -29,9 +30,9 @@ from binojax.model.spectrum import Spectrum
 
 MIN_POINTS = 8
 MAX_POINTS = 200_000
-INTERRUPTED = "the fit was interrupted"
 # Searches and summaries of up to this many points are quicker on the CPU beside an accelerator.
 _MOST_POINTS_ASIDE = 4096
+_KEPT_BYTES_PER_POINT = 3000  # by the runs and links of a few K, with a spline
 
 Progress = Callable[[str, float], None]
 
@@ -83,6 +84,19 @@ async def fitting(
 ) -> Result:
     """`fit` as a job of the driver. With a `choice`, nothing is left to choose."""
     driver, settings, most = prepared(driver, spectrum, model, settings)
+    async with driver.room(_KEPT_BYTES_PER_POINT * len(spectrum)):
+        return await _fitted(driver, spectrum, model, settings, progress, choice, most)
+
+
+async def _fitted(
+    driver: Driver,
+    spectrum: Spectrum,
+    model: Model | None,
+    settings: Settings,
+    progress: Progress | None,
+    choice: Choice | None,
+    most: int,
+) -> Result:
     wanted, pace = settings.peaks, Pace(progress and functools.partial(driver.tell, progress))
     pace.report("choosing the model", 0.0)
     choice = choice or await driver.work(choose, spectrum, model or Model(), most)
@@ -92,8 +106,7 @@ async def fitting(
             f"too few points: {points} for the {problem.dimension(wanted[-1])}"
             f" parameters of {wanted[-1]} peaks; widen the window or ask for fewer peaks"
         )
-    # With as many parameters as points, a fit of unknown noise has no limit to its evidence.
-    room = int(0.8 * points - problem.dimension(0)) // len(problem.forward.peak.free)
+    room = int(MOST_PARAMETERS * points - problem.dimension(0)) // len(problem.forward.peak.free)
     if choice.modes:
         pace.provisional(choice.modes[0].lines["center"] + problem.forward.axis.middle)
     pace.report("looking for peaks", 0.0)
@@ -106,7 +119,7 @@ async def fitting(
         elif not await search.around_best(min(most, max(2, room))):
             faults.append(f"more peaks had not clearly lost by K={max(search.runs)}")
     except asyncio.CancelledError:
-        if not (driver.interrupted.is_set() and search.runs):
+        if not (driver.interrupted.is_set() and pilots.leader in search.runs):
             raise
         search.rank()
         faults.append(INTERRUPTED)

@@ -27,6 +27,7 @@ from binojax.model.forward import Forward
 from binojax.model.model import Model
 from binojax.model.scales import Scales
 from binojax.model.spectrum import Spectrum
+from binojax.tracing import namespace
 
 # Values of K up to each of these share their compiled programs.
 SLOTS = (5, 8, 12, 20, 28, 40)
@@ -172,12 +173,16 @@ class Problem:
         return np.zeros((pilot.MEMBERS, self.dimension(0)))
 
     def widened(self, positions: Array | np.ndarray, slots: int) -> np.ndarray:
-        """`positions` with empty slots added."""
-        singles, rows = np.split(np.asarray(positions), [self.forward.singles], axis=-1)
-        batch, per_peak = rows.shape[:-1], len(self.forward.peak.free)
-        rows = rows.reshape(*batch, per_peak, rows.shape[-1] // per_peak)
-        rows = np.pad(rows, [(0, 0)] * (len(batch) + 1) + [(0, slots - rows.shape[-1])])
-        return np.concatenate([singles, rows.reshape(*batch, -1)], axis=-1)
+        return widened(self.forward, positions, slots)
+
+
+def widened(forward: Forward, positions: Any, slots: int) -> Any:
+    """`positions` with empty slots added."""
+    xp, per_peak = namespace(positions), len(forward.peak.free)
+    singles, rows = xp.split(xp.asarray(positions), [forward.singles], axis=-1)
+    rows = rows.reshape(*(batch := rows.shape[:-1]), per_peak, rows.shape[-1] // per_peak)
+    rows = xp.pad(rows, [(0, 0)] * (len(batch) + 1) + [(0, slots - rows.shape[-1])])
+    return xp.concatenate([singles, rows.reshape(*batch, -1)], axis=-1)
 
 
 def needs_float64(spectrum: Spectrum, scales: Scales, model: Model | None = None) -> bool:

@@ -1,5 +1,5 @@
 """The numbers that decide which lines a fit finds, and when it stops, each with its reason. Those
-that only set the pace of a search or of the sampler stand beside their code."""
+that only set the pace of a search stand beside their code, and the engine's in `stopping.py`."""
 
 # Choosing between models
 
@@ -9,6 +9,11 @@ CLEAR_WIN = 3.0
 HOPELESS = 20.0
 # Standard errors at which a statistic counts: a free parameter gains CLEAR_WIN at about this many.
 SIGNIFICANT = 3.5
+# A new line must promise the first of these gains to be tried, and one that would lose the second
+# is not taken away: a line's parameters cost between the two.
+LEAST_GAIN, MOST_LOSS = 4.0, 40.0
+# As a share of the points. With as many, a fit of unknown noise has no limit to its evidence.
+MOST_PARAMETERS = 0.8
 
 # What a line is
 
@@ -19,6 +24,8 @@ SHAPE_ERROR = 0.02
 ERROR_REACH = 0.83
 # Two equal Gaussians merge into one top at this many fwhm.
 SEPARATION = 0.85
+# A little closer than that, components are reported as one band.
+RESOLVED = 0.8
 # Closer than this, exact components may be one line whose shape they make up.
 EXACT_SEPARATION = 0.6
 # Further than this many fwhm from the window a line shows only a foot, which is background.

@@ -5,14 +5,16 @@ In the CPU's layout each call takes a core. In an accelerator's, the calls on ru
 """
 
 import asyncio
+import collections
 import dataclasses
 import functools
 import itertools
 import queue
+import sys
 import threading
 from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 import jax
@@ -47,7 +49,7 @@ class Driver:
 
     async def work(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Host code. If the job is cancelled, it stops at its next program."""
-        errand = Errand(self.pool, self.x64, self.aside, threading.Event())
+        errand = self._errand()
         try:
             return await asyncio.wrap_future(self.pool.submit(errand.run, function, *arguments))
         finally:
@@ -63,6 +65,10 @@ class Driver:
                 return await task
             task.cancel()
             raise
+
+    def room(self, size: int) -> AbstractAsyncContextManager[None]:
+        """For a job that will keep about `size` bytes."""
+        return self.table.room(size) if self.table else nullcontext()
 
     def keep(self, tree: Any) -> Any:
         """`tree` as the programs on runs take it. `fetch` brings it back."""
@@ -99,8 +105,11 @@ class Driver:
         key = function, jax.tree.structure(arguments), self.x64
         if key not in self.expected and usable_cores() > 1:
             self.expected.add(key)
-            errand = Errand(self.pool, self.x64, self.aside, threading.Event())
-            threading.Thread(target=errand.run, args=(_compile, function, arguments)).start()
+            arguments = _compile, function, arguments
+            threading.Thread(target=self._errand().run, args=arguments).start()
+
+    def _errand(self) -> Errand:
+        return Errand(self.pool, self.x64, self.aside, threading.Event())
 
     def _row(self, rows: int, function: Any, arguments: tuple, stays: bool) -> tuple[Kind, list]:
         held = tuple(isinstance(one, Packed) for one in arguments)
@@ -134,25 +143,36 @@ def in_window[Item](
     items: Iterable[Item],
     width: Callable[[], int],
     inbox: queue.SimpleQueue[Any],
-    flying: dict[Any, Item],
+    interrupt: Callable[[], bool] = lambda: False,
 ) -> Finished[Item]:
-    """Keep `width()` futures `flying`, so that memory does not grow with the number of items."""
-    items = iter(items)
-    while True:
-        for item in itertools.islice(items, max(width() - len(flying), 0)):
-            flying[future := submit(item)] = item
-            future.add_done_callback(inbox.put)
-        if not flying:
-            return
-        if callable(news := inbox.get()):
-            news()
-        else:
-            yield flying.pop(news), news.result()
+    """Keep `width()` futures in flight, so that memory does not grow with the number of items.
+
+    An error or Ctrl-C loses none that has finished. If `interrupt()` says so, the others wind up.
+    """
+    items, flying = iter(items), dict[Any, Item]()
+    try:
+        while True:
+            for item in itertools.islice(items, max(width() - len(flying), 0)):
+                flying[future := submit(item)] = item
+                future.add_done_callback(inbox.put)
+            if not flying:
+                return
+            if callable(news := inbox.get()):
+                news()
+            else:
+                yield flying.pop(news), news.result()
+    except (Exception, KeyboardInterrupt) as error:
+        waits = isinstance(error, KeyboardInterrupt) and interrupt()
+        for future, item in flying.items():
+            with suppress(Exception):
+                if waits or future.done():
+                    yield item, future.result()
+        raise
 
 
 @contextmanager
-def _event_loop() -> Iterator[asyncio.AbstractEventLoop]:
-    """On a thread of its own: the caller's may have one already, and must stay open to Ctrl-C."""
+def _threads() -> Iterator[tuple[asyncio.AbstractEventLoop, ThreadPoolExecutor]]:
+    """The loop has its own: the caller's may have one already, and must stay open to Ctrl-C."""
     began, ended = Future[asyncio.AbstractEventLoop](), Future[None]()
 
     async def serve() -> None:
@@ -160,12 +180,16 @@ def _event_loop() -> Iterator[asyncio.AbstractEventLoop]:
         await asyncio.wrap_future(ended)
 
     thread = threading.Thread(target=asyncio.run, args=(serve(),), daemon=True)
+    pool, caller = ThreadPoolExecutor(usable_cores()), threading.current_thread()
     thread.start()
     try:
-        yield began.result()
+        yield began.result(), pool
     finally:
         ended.set_result(None)
-        thread.join()
+        # A generator that was never closed may end on any thread, or with the interpreter.
+        if threading.current_thread() is caller and not sys.is_finalizing():
+            thread.join()
+            pool.shutdown()
 
 
 def drive[Item](
@@ -176,38 +200,41 @@ def drive[Item](
     Unless there are `many`, they take turns, and Ctrl-C first yields what the present one has.
     """
     device, width = device or device_of(), jobs_at_once() if many else 1
-    layout, tasks = layout_for(device, many), set[Any]()
-    # Searches and summaries are long chains of small steps, for which a CPU is quicker.
-    table, aside = (
-        (None, device) if layout.is_cpu else (Table(_devices(device)), host_beside(device))
-    )
-    flying: dict[Any, Item] = {}
+    layout, places = layout_for(device, many), dict[Any, int]()
+
+    def view(device: Any) -> Driver:
+        if layout.is_cpu:
+            return first
+        # Searches and summaries are long chains of small steps, for which a CPU is quicker.
+        table, aside = Table(device, layout.memory), host_beside(device)
+        return dataclasses.replace(first, device=device, aside=aside, table=table)
 
     async def job(item: Item) -> Any:
-        tasks.add(this := asyncio.current_task())
+        load = collections.Counter(places.values())
+        places[this := asyncio.current_task()] = min(range(len(views)), key=load.__getitem__)
         try:
-            return await task(item, driver)
+            return await task(item, views[places[this]])
         finally:
-            tasks.remove(this)
+            del places[this]
 
     def submit(item: Item) -> Future[Any]:
         return asyncio.run_coroutine_threadsafe(job(item), loop)
 
-    with ThreadPoolExecutor(usable_cores()) as pool, _event_loop() as loop:
-        x64, inbox = jax.enable_x64.value, queue.SimpleQueue[Any]()
-        driver = Driver(layout, device, aside, x64, pool, table, inbox)
+    def interrupt() -> bool:
+        if not many:
+            first.interrupted.set()
+            loop.call_soon_threadsafe(lambda: [one.cancel() for one in places])
+        return not many
+
+    with _threads() as (loop, pool):
+        first = Driver(
+            layout, device, device, jax.enable_x64.value, pool, None, queue.SimpleQueue()
+        )
+        views = list(map(view, _devices(device) if many and not layout.is_cpu else [device]))
         try:
-            yield from in_window(submit, items, lambda: width, inbox, flying)
-        except KeyboardInterrupt:
-            if not many:
-                driver.interrupted.set()
-                loop.call_soon_threadsafe(lambda: [one.cancel() for one in tasks])
-                for future, item in flying.items():
-                    with suppress(CancelledError):
-                        yield item, future.result()
-            raise
+            yield from in_window(submit, items, lambda: width, first.inbox, interrupt)
         finally:
-            driver.interrupted.clear()
+            first.interrupted.clear()
 
 
 def alone(job: Callable[[Driver], Awaitable[Any]], many: bool = False, device: Any = None) -> Any:

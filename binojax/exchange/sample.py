@@ -148,7 +148,7 @@ def _begin(driver: Driver, joint: Joint, key: PRNGKeyArray) -> tuple[GenericTarg
 
 def _ended(joint: Joint, run: Run, status: Status) -> Exchange:
     tally, estimate = run.state.tally, Estimate(*(one.item() for one in run.estimate))
-    kept = int(tally.sweeps) // int(tally.stride)
+    kept = int(jax.device_get(tally).kept)
     samples = jax.tree.map(
         lambda one: np.asarray(one)[:kept].swapaxes(0, 1), call(_values, joint, tally.cold.position)
     )

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
+from binojax.backend.layout import device_of
 from binojax.maxent import bryan
 from binojax.maxent.basis import Basis, at_rank
 from binojax.maxent.implicit import follow
@@ -40,7 +41,7 @@ class Record(NamedTuple):
 
 def in_turn_on_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
     """On a CPU, a batch is faster one at a time: each stops when done, and stays in the cache."""
-    return sequential_vmap(function) if jax.default_backend() == "cpu" else function
+    return sequential_vmap(function) if device_of().platform == "cpu" else function
 
 
 def _search(basis: Basis, problem: Problem, rule: Rule) -> tuple[Answer, Record]:

@@ -111,7 +111,7 @@ def resample(
         raise InputError(f"draws is {draws}; it must be from 2 to {MAX_DRAWS:,}")
     if not 0 < level < 1:
         raise InputError(f"level is {level}; it must be between 0 and 1")
-    if checks.is_known(solution) and not np.isfinite(solution.alpha):
+    if checks.is_known(solution) and not np.isfinite(float(solution.alpha)):
         raise InputError("only a solution with a finite alpha can be resampled")
     data = _noisy_fits(solution, key, draws)
     again = solve(values, data, solution.sigma, solution.default, solution.alpha).rho

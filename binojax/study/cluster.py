@@ -3,7 +3,7 @@
 import functools
 import itertools
 import queue
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
 from typing import Any
 
@@ -55,11 +55,17 @@ def _on_cluster[Item](task: Task[Item], items: Iterable[Item], scheduler: str) -
         """Asked anew each time, since workers come and go."""
         return 2 * max(sum(client.nthreads().values()), 8)
 
+    def batches(most: int) -> Iterator[list[Item]]:
+        """They grow with the work so far, so that a short study too reaches every worker."""
+        left, sent = iter(items), 0
+        while batch := list(itertools.islice(left, min(most, max(8, 2 * sent // width())))):
+            sent += len(batch)
+            yield batch
+
     with client:
         try:
-            size, items = client.submit(_batch_size, pure=False).result(), iter(items)
-            batches = iter(lambda: list(itertools.islice(items, size)), [])
-            for batch, outcomes in in_window(submit, batches, width, queue.SimpleQueue(), {}):
+            most = client.submit(_batch_size, pure=False).result()
+            for batch, outcomes in in_window(submit, batches(most), width, queue.SimpleQueue()):
                 yield from ((batch[index], outcome) for index, outcome in outcomes.items())
         except (KilledWorker, CancelledError) as error:
             raise OSError(

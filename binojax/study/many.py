@@ -40,7 +40,7 @@ def fit_many(
     scheduler: str | None = None,
     **settings: Any,
 ) -> Iterator[tuple[int, Result | InputError]]:
-    """Yield each spectrum's index and what `fit` gives for it, as soon as that is finished.
+    """Yield each spectrum's index and its result, as soon as that is finished.
 
     A spectrum that cannot be read or fitted yields its error, and the rest go on. `spectra` is
     consumed as room frees up. `scheduler` is the address of a dask scheduler.

@@ -24,6 +24,15 @@ def test_spikes_are_found_anywhere_and_either_way(width):
         assert found.tolist() == list(range(place, place + width))
 
 
+@pytest.mark.parametrize("gap", [2, 3, 4, 5, 6])
+def test_two_spikes_do_not_hide_each_other_but_two_narrow_lines_stay(gap):
+    noise = np.random.default_rng(gap).standard_normal(300)
+    spiked = noise + 80 * (X == 100) + 50 * (100 + gap == X)
+    assert np.flatnonzero(artefacts.spikes(bj.Spectrum(X, spiked))).tolist() == [100, 100 + gap]
+    doublet = noise + line(100, 2, 80) + line(100 + gap, 2, 50)
+    assert not artefacts.spikes(bj.Spectrum(X, doublet)).any()
+
+
 @pytest.mark.parametrize("fwhm", [2, 2.5, 3, 5])
 def test_narrow_lines_are_no_spikes(fwhm):
     rng = np.random.default_rng(0)

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 
 import jax
 import jax.numpy as jnp
@@ -134,3 +135,32 @@ def test_packing_keeps_every_bit(float64):
         assert back["key"] == tree["key"]
         for one, other in zip(back["numbers"], tree["numbers"], strict=True):
             np.testing.assert_array_equal(one, other, strict=True)
+
+
+def test_an_error_in_one_job_loses_none_that_has_finished():
+    async def job(number, driver):
+        await asyncio.sleep(0.05 * number)
+        return 1 / (number - 1)
+
+    found = {}
+    with pytest.raises(ZeroDivisionError):
+        for number, value in drive(job, range(min(4, jobs_at_once()))):
+            found[number] = value
+            time.sleep(0.5)  # as writing a report would
+    assert found == {k: 1 / (k - 1) for k in range(min(4, jobs_at_once())) if k != 1}
+
+
+def test_jobs_wait_for_room_on_the_device():
+    async def peak():
+        held, rows = [0], table.Table(None, memory=10)
+
+        async def job(size):
+            async with rows.room(size):
+                held.append(held[-1] + size)
+                await asyncio.sleep(0)
+                held.append(held[-1] - size)
+
+        await asyncio.gather(*map(job, [4, 4, 4, 12, 4]))
+        return set(held)
+
+    assert asyncio.run(peak()) == {0, 4, 8, 12}

@@ -46,16 +46,17 @@ def _through(offsets: np.ndarray, at: np.ndarray, degree: int) -> np.ndarray:
     return np.vander(at, degree + 1) @ np.linalg.pinv(np.vander(offsets, degree + 1))
 
 
-def _holds_spike(windows: np.ndarray, noise: np.ndarray, start: int, width: int) -> np.ndarray:
-    """Whether `width` points from `start` on stand far off a smooth curve through the rest of each
+def _holds_spike(windows: np.ndarray, noise: np.ndarray, start: int, run: tuple) -> np.ndarray:
+    """Whether the points at `start` + `run` stand far off a smooth curve through the rest of each
     window, while their neighbours do not rise towards them as the feet of a line would."""
     places = np.arange(windows.shape[1]) - start
-    inside, feet = (places >= 0) & (places < width), np.isin(places, (-1, width))
+    inside = np.isin(places, run)
+    feet = ndimage.binary_dilation(inside) & ~inside
     outer, smoothing = ~inside & ~feet, _through(places[~inside], places, 3)
     apart = windows - windows[:, ~inside] @ smoothing.T
     side = np.sign(apart[:, start])
     excess = (side[:, None] * apart[:, inside]).min(1)
-    unrest = np.sqrt(np.sum(apart[:, ~inside] ** 2, axis=1) / (2 * _SIDE - 4))
+    unrest = np.sqrt(np.sum(apart[:, ~inside] ** 2, axis=1) / (np.sum(~inside) - 4))
     # At an end of the spectrum the curve is extrapolated, and so less sure.
     doubt = max(np.linalg.norm(smoothing[inside], axis=1).max(), 1)
     lift = windows[:, feet] - windows[:, outer] @ _through(places[outer], places[feet], 3).T
@@ -72,14 +73,15 @@ def spikes(spectrum: Spectrum) -> np.ndarray:
     if len(y) < 4 * _SIDE:
         return found
     noise = _noise(spectrum, ndimage.median_filter(y, 5))
-    for width in (1, 2):
-        windows = sliding_window_view(y, 2 * _SIDE + width)
-        for start in range(2 * _SIDE + 1):
+    # Two spikes in one window would each hide the other, so they are also tried together.
+    for run in [(0,), *((0, gap) for gap in range(1, _SIDE + 1))]:
+        windows = sliding_window_view(y, 2 * _SIDE + run[-1] + 1)
+        for start in range(2 * _SIDE + 1) if run[-1] < 2 else [_SIDE]:
             # Only the first and the last window are judged off their middle.
             rows = np.arange(len(windows))
             rows = rows[:1] if start < _SIDE else rows[-1:] if start > _SIDE else rows
-            for first in rows[_holds_spike(windows[rows], noise[rows + start], start, width)]:
-                found[first + start : first + start + width] = True
+            firsts = rows[_holds_spike(windows[rows], noise[rows + start], start, run)]
+            found[np.add.outer(firsts + start, run)] = True
     # Beside a clipped stretch, a step is the instrument's.
     return found if spectrum.censored is None else found & (spectrum.censored == 0)
 

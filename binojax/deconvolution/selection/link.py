@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 
 from binojax.deconvolution.moves import jumps
 from binojax.deconvolution.posterior import Posterior
-from binojax.deconvolution.problem import stream
+from binojax.deconvolution.problem import stream, widened
 from binojax.exchange.bridge import bridge
 from binojax.exchange.langevin import open_uniforms
 from binojax.exchange.step import State
@@ -34,6 +34,7 @@ def link(
 ) -> tuple[Array, Array]:
     """The difference and its standard error, from samples with K - 1 and with K peaks."""
     smaller, forward = dataclasses.replace(larger, peaks=larger.peaks - 1), larger.forward
+    fewer, more = (widened(forward, one[:, : width.chains], larger.slots) for one in (fewer, more))
     last = larger.used & ~smaller.used
 
     def gains(low: Array, high: Array, uniforms: Array) -> Array:

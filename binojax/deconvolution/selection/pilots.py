@@ -44,7 +44,7 @@ class Pilots:
     def worth_trying(self, most: int) -> Sequence[int]:
         """The likely counts, and one more on each side."""
         if len(self.modes) > 1:
-            return sorted(self.modes)
+            return range(min(self.modes), max(self.modes) + 1)
         likely = list(self.modes) or self._likely(most)
         low, high = min(likely[0], most), likely[-1]
         # Few peaks share one program, and it costs little to show every K below them.
@@ -97,9 +97,15 @@ class Pilots:
     def is_hopeless(self, peaks: int) -> bool:
         return self._rough(peaks) > min(map(self._rough, self.found)) + HOPELESS
 
-    def centers(self, wanted: Sequence[int]) -> np.ndarray:
-        """Of the one that leads."""
-        pilot = self.found[peaks := min(wanted, key=self._rough)]
+    @property
+    def leader(self) -> int | None:
+        """Of those that have been covered."""
+        return min(self.offsets, key=self._rough, default=None)
+
+    def centers(self) -> np.ndarray:
+        """The leader's."""
+        peaks = self.leader or 0
+        pilot = self.found[peaks]
         posterior = self.problem.posterior(peaks, len(pilot.anchors.held))
         found = np.asarray(call(_centers, posterior, pilot.members), float)
         return found[:peaks] + self.problem.forward.axis.middle

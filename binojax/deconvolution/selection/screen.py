@@ -19,13 +19,12 @@ from binojax.deconvolution import pilot
 from binojax.deconvolution.posterior import Posterior
 from binojax.deconvolution.problem import Problem
 from binojax.deconvolution.spacing import mutual_distances
+from binojax.deconvolution.thresholds import LEAST_GAIN, MOST_LOSS
 from binojax.model.parameter import Parameter
 
 _SLOTS = (6, 12, 22, 40)
 _BIRTHS, _SPLITS, _DEATHS = 3, 2, 2  # tried before a count is taken as the best
 _WIDTH_STEP = 1.6
-# A change that would have to gain this much more than a first estimate is not tried.
-_LEAST_GAIN, _MOST_LOSS = 4.0, 40.0
 
 Values = dict[str, np.ndarray]
 
@@ -177,7 +176,7 @@ class Screen:
         gain = np.maximum(height, 0) ** 2 * stiffness / 2
         for _ in range(_BIRTHS):
             row, column = np.unravel_index(np.argmax(gain), gain.shape)
-            if not gain[row, column] > _LEAST_GAIN:
+            if not gain[row, column] > LEAST_GAIN:
                 return
             line = {"center": x[column], "fwhm": widths[row], "height": 1.3 * height[row, column]}
             yield trial.adding(**line)
@@ -189,7 +188,7 @@ class Screen:
         near = np.abs(self._x[None] - lines["center"][:, None]) < 1.5 * lines["fwhm"][:, None]
         power = near @ (precision * residual**2 - trial.weight)
         for index in np.argsort(-power)[:_SPLITS]:
-            if power[index] / 2 + np.sqrt(near[index] @ trial.weight) < _LEAST_GAIN:
+            if power[index] / 2 + np.sqrt(near[index] @ trial.weight) < LEAST_GAIN:
                 return
             line = {name: one[index] for name, one in lines.items()}
             for side in (-1, 1):
@@ -203,7 +202,7 @@ class Screen:
     def _deaths(self, trial: Trial) -> Iterator[Trial]:
         loss = trial.lines["doubt"] ** -2 / 2
         for index in np.argsort(loss)[:_DEATHS]:
-            if not loss[index] > _MOST_LOSS:
+            if not loss[index] > MOST_LOSS:
                 yield trial.keeping(np.arange(trial.peaks) != index)
         # The nearest two may be one line, even where each is well determined.
         if trial.peaks > 1 and (apart := trial.distances()).min() < 1:
@@ -218,7 +217,7 @@ class Screen:
     def _improved(self, trial: Trial, starts: Iterator[Trial]) -> Trial | None:
         # A line's three parameters cost at least the first, and seldom more than the second.
         found = (
-            self.settled(start, trial.cost + (-2 if start.peaks > trial.peaks else _MOST_LOSS / 2))
+            self.settled(start, trial.cost + (-2 if start.peaks > trial.peaks else MOST_LOSS / 2))
             for start in starts
         )
         return next((one for one in found if one.free_energy < trial.free_energy), None)

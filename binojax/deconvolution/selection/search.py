@@ -61,6 +61,7 @@ class Search:
     pace: Pace
     runs: dict[int, Run] = dataclasses.field(default_factory=dict)
     standings: dict[int, Standing] = dataclasses.field(default_factory=dict)
+    _larger: dict[int, Any] = dataclasses.field(default_factory=dict)
     _links: dict[int, tuple[int, float, float]] = dataclasses.field(default_factory=dict)
 
     @property
@@ -98,7 +99,7 @@ class Search:
         pilots, driver, is_first = self.pilots, self.driver, not self.runs
         slots = await driver.work(pilots.cover, wanted, max([*wanted, *self.runs]))
         if is_first and self.pace.is_heard and not pilots.modes:
-            self.pace.provisional(await driver.work(pilots.centers, wanted))
+            self.pace.provisional(await driver.work(pilots.centers))
 
         def opened(peaks: int) -> Run:
             posterior = pilots.posterior(peaks, slots[peaks])
@@ -168,19 +169,19 @@ class Search:
         sweeps = sum(run.sweeps for run in pair)
         if peaks in self._links and self._links[peaks][0] == sweeps:
             return
-        slots = [cast(Posterior, run.target).slots for run in pair]
+        slots = max(cast(Posterior, run.target).slots for run in pair)
+        if peaks not in self._larger:
+            # The anchors cancel in a posterior, and the smaller K may have too few peaks for them.
+            self._larger[peaks] = await driver.work(
+                lambda: driver.keep(pilots.guided(peaks, slots))
+            )
+        # Of the run with the more slots, which is the narrower.
+        width = max(pair, key=lambda run: cast(Posterior, run.target).slots).width
         samples = await asyncio.gather(
             *(driver.hold(run.width.rows, link.thinned, run.state) for run in pair)
         )
-        if slots[0] != slots[1]:
-            chains = min(run.width.chains for run in pair)
-            samples = [pilots.problem.widened(driver.fetch(one), max(slots)) for one in samples]
-            samples = [one[:, :chains] for one in samples]
-        # The anchors cancel in a posterior, and the smaller K may have too few peaks for them.
-        larger = await driver.work(pilots.guided, peaks, max(slots))
-        width = pair[slots[1] >= slots[0]].width
         tries = np.int32(np.clip(sweeps // 64, 8, link.MAX_TRIES))
-        arguments = larger, pilots.seed, *samples, tries, width
+        arguments = self._larger[peaks], pilots.seed, *samples, tries, width
         difference, error = await driver.ask(width.rows, link.link, *arguments)
         change = pilots.offsets[peaks] - pilots.offsets[peaks - 1]
         self._links[peaks] = sweeps, float(difference) + change, float(error)

@@ -6,18 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from binojax.deconvolution.summary.areas import Line, by_line
-
-# Two equal Gaussians show a dip between them from 0.85 fwhm on.
-_RESOLVED = 0.8
-# A component this much broader than another is something that it stands on, not its wings.
-_WIDTH_RATIO = 6.0
+from binojax.deconvolution.thresholds import HUMP_RATIO, RESOLVED
 
 
 def _distance(lines: dict[str, np.ndarray], others: dict[str, np.ndarray]) -> np.ndarray:
     """To each of `others`, along a new last axis: under 1 where the two do not resolve."""
     center, fwhm = lines["centroid"][..., None], lines["fwhm"][..., None]
-    apart = np.abs(center - others["centroid"]) / (_RESOLVED * np.sqrt(fwhm * others["fwhm"]))
-    return np.maximum(apart, np.abs(np.log(fwhm / others["fwhm"])) / math.log(_WIDTH_RATIO))
+    apart = np.abs(center - others["centroid"]) / (RESOLVED * np.sqrt(fwhm * others["fwhm"]))
+    return np.maximum(apart, np.abs(np.log(fwhm / others["fwhm"])) / math.log(HUMP_RATIO))
 
 
 def _totals(values: dict[str, np.ndarray], member: np.ndarray) -> dict[str, np.ndarray]:

@@ -24,6 +24,7 @@ from binojax.model.spectrum import Spectrum
 from binojax.model.window import WINDOW_NAMES, Window
 
 INTERVAL = 0.95
+INTERRUPTED = "the fit was interrupted"
 PEAK_QUANTITIES = ("center", "height", "fwhm", "area")
 
 

@@ -27,7 +27,7 @@ def summarise(search: Search, peaks: int) -> Fit:
         strengths = np.asarray(baseline.strengths) / best["noise.sigma"]
         parameters += round(np.sum(strengths**2 / (1 + strengths**2)))
     positions, offset = position_names(problem.forward), problem.constant + pilots.offsets[peaks]
-    kept = int(run.estimate.sweeps) // int(state.tally.stride)
+    kept = int(jax.device_get(state.tally).kept)
 
     def finished(name: str, values: np.ndarray) -> np.ndarray:
         values = np.asarray(values if "." in name else values[..., :peaks], np.float64)
