@@ -11,9 +11,9 @@ DATA = Path(__file__).parents[1] / "data"
 # In a process of its own, since HDF5 used to crash it. A stored result stands in for the sampler.
 COMMAND = f"""
 import resource
-import binojax, binojax.cli, binojax.deconvolution.fit, binojax.report.folder
+import binojax, binojax.cli, binojax.study.many, binojax.report.folder
 stored = binojax.load({str(DATA / "results" / "peaks_v1.nc")!r})
-binojax.deconvolution.fit.fit = lambda *arguments, **settings: stored
+binojax.study.many.fitting = lambda driver, *arguments: driver.work(lambda: stored)
 resource.setrlimit(resource.RLIMIT_FSIZE, (40_960, 40_960))
 binojax.cli.main()
 """
