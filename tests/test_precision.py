@@ -12,7 +12,7 @@ import pytest
 import binojax as bj
 from binojax import maxent
 from binojax.deconvolution.problem import Problem
-from binojax.deconvolution.summary.summarise import named_values
+from binojax.deconvolution.summary.conclusion import named_values
 from binojax.exchange.diagnostics import variance_of_mean
 from binojax.exchange.generic import GenericTarget
 from binojax.exchange.joint import Joint

@@ -1,33 +1,50 @@
-"""Host code on a pool of threads, in the precision and on the device that were asked for."""
+"""Host code on a pool of threads, under the JAX settings of whoever asked for it."""
 
 import contextvars
 import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import jax
 
 from binojax.backend.compilation import bound
 
+_SETTINGS: tuple[Any, ...] = (
+    jax.numpy_rank_promotion,
+    jax.numpy_dtype_promotion,
+    jax.default_matmul_precision,
+    jax.threefry_partitionable,
+    jax.debug_nans,
+    jax.debug_infs,
+    jax.log_compiles,
+)
+
 
 def usable_cores() -> int:
     return os.process_cpu_count() or 1
+
+
+def callers_settings() -> tuple[tuple[Any, Any], ...]:
+    """Those that a `with` block may have changed for this thread, beside precision and device."""
+    return tuple((setting, setting.value) for setting in _SETTINGS)
 
 
 class Errand(NamedTuple):
     """JAX's settings belong to a thread, so they travel with the work."""
 
     pool: ThreadPoolExecutor
-    x64: bool
-    device: Any
+    settings: tuple[tuple[Any, Any], ...]
     abandoned: threading.Event
 
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         outer = _errand.set(self)
         try:
-            with jax.enable_x64(self.x64), jax.default_device(self.device):
+            with ExitStack() as stack:
+                for setting, value in self.settings:
+                    stack.enter_context(setting(value))
                 return function(*arguments)
         finally:
             _errand.reset(outer)

@@ -23,7 +23,7 @@ from binojax.backend.compilation import bound
 from binojax.backend.layout import Layout, device_of, host_beside, layout_for
 from binojax.backend.packing import Packed, pack, unpack
 from binojax.backend.table import Kind, Table
-from binojax.backend.threads import Errand, call, usable_cores
+from binojax.backend.threads import Errand, call, callers_settings, usable_cores
 
 type Task[Item] = Callable[[Item, Driver], Awaitable[Any]]
 type Finished[Item] = Generator[tuple[Item, Any]]
@@ -40,6 +40,7 @@ class Driver:
     pool: ThreadPoolExecutor
     table: Table | None
     inbox: queue.SimpleQueue[Any]
+    settings: tuple[Any, ...] = dataclasses.field(default_factory=callers_settings)
     interrupted: threading.Event = dataclasses.field(default_factory=threading.Event)
     expected: set[Any] = dataclasses.field(default_factory=set)
 
@@ -109,7 +110,8 @@ class Driver:
             threading.Thread(target=self._errand().run, args=arguments).start()
 
     def _errand(self) -> Errand:
-        return Errand(self.pool, self.x64, self.aside, threading.Event())
+        own = (jax.enable_x64, self.x64), (jax.default_device, self.aside)
+        return Errand(self.pool, self.settings + own, threading.Event())
 
     def _row(self, rows: int, function: Any, arguments: tuple, stays: bool) -> tuple[Kind, list]:
         held = tuple(isinstance(one, Packed) for one in arguments)

@@ -64,7 +64,6 @@ class _Visited(NamedTuple):
     """Kept as a latent site's `intermediates`, which numpyro carries out of `scan` and `cond`."""
 
     finding: Any
-    step: Array | None
 
 
 def _is_latent(site: Site) -> bool:
@@ -72,13 +71,10 @@ def _is_latent(site: Site) -> bool:
 
 
 def _findings(sites: Sites) -> dict[str, Any]:
-    """Those of a `scan` come in the order of its steps, even if it ran in reverse."""
-    visits = {name: site["intermediates"] for name, site in sites.items() if _is_latent(site)}
-    return {
-        name: finding if step is None else finding[step]
-        for name, (finding, step) in visits.items()
-        if finding is not None
+    found = {
+        name: site["intermediates"].finding for name, site in sites.items() if _is_latent(site)
     }
+    return {name: one for name, one in found.items() if one is not None}
 
 
 def _draw(name: str, chart: Chart, key: PRNGKeyArray, step: Array | None) -> tuple[Array, Array]:
@@ -183,7 +179,7 @@ class Joint(eqx.Module):
             own = jax.random.fold_in(key, numbers.setdefault(name, len(numbers)))
             own = own if step is None else jax.random.fold_in(own, step)
             value, finding = visit(name, Chart.of(site), own, step)
-            site["intermediates"] = _Visited(finding, step)
+            site["intermediates"] = _Visited(finding)
             return value
 
         # Without validation, numpyro gives a finite density to data outside the support.

@@ -83,7 +83,7 @@ def _with_every_component(prior: dist.Distribution) -> dist.Distribution:
         return prior
     components = prior.component_distributions
     supports = [one.support for one in components]
-    if prior.support is not supports[0] or all(one is supports[0] for one in supports):
+    if prior._support is not None or all(one is supports[0] for one in supports):
         return prior
     everywhere = dist.constraints.real
     if prior.event_dim:

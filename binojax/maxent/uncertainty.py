@@ -61,7 +61,7 @@ def _spread(matrix: Array, solution: Solution, weights: Array) -> Array:
     padded = jnp.pad(weights * root, ((0, 0), (0, len(rows))))
     spread = padded - (padded @ basis) @ basis.T
     # At an infinite alpha the formula says zero, which the data do not support.
-    return jnp.where(jnp.isfinite(float(solution.alpha)), spread, jnp.nan)
+    return jnp.where(jnp.isfinite(solution.alpha), spread, jnp.nan)
 
 
 def covariance(matrix: ArrayLike, solution: Solution) -> Array:

@@ -29,7 +29,10 @@ ANGLES = [
 
 @pytest.mark.parametrize("float64", [False, True])
 @pytest.mark.parametrize("functions", [WIDE, *([one] for one in ANGLES)])
-def test_elementary_functions(functions, float64):
+def test_elementary_functions(functions, float64, monkeypatch):
+    as_users_get = compilation._CPU_OPTIONS | {"xla_backend_optimization_level": 3}
+    monkeypatch.setitem(compilation._OPTIONS, "cpu", as_users_get)
+
     def each(x):
         return [function(x) for function in functions]
 

@@ -100,6 +100,7 @@ def test_a_substituted_site_is_a_constant():
     np.testing.assert_allclose(energy, -stats.norm(level, 2).logpdf(1), atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:scan.reverse=True. stacks")
 @pytest.mark.parametrize("reverse", [False, True])
 def test_latent_sites_under_scan(reverse):
     seen, scales = np.array([0.5, -1, 2]), np.array([0.1, 1, 5])
@@ -113,10 +114,11 @@ def test_latent_sites_under_scan(reverse):
         lambda: scan(step, 0.0, (seen, scales), reverse=reverse)
     )
     order = slice(None, None, -1 if reverse else 1)
-    steps = stats.norm(0, scales[order]), np.diff(values["state"][:, order], prepend=0)
+    steps = stats.norm(0, scales[order]), np.diff(values["state"], prepend=0)
     assert stats.kstest(steps[0].cdf(steps[1]).ravel(), "uniform").pvalue > 1e-3
     np.testing.assert_allclose(log_prior, steps[0].logpdf(steps[1]).sum(1), atol=1e-3)
-    np.testing.assert_allclose(energy, -stats.norm(values["state"], 2).logpdf(seen).sum(1), 1e-5)
+    expected = -stats.norm(values["state"], 2).logpdf(seen[order]).sum(1)
+    np.testing.assert_allclose(energy, expected, 1e-5)
 
 
 def scanned(loop):
@@ -148,7 +150,16 @@ def subsampled():
         ((numpyro.handlers.scale(scanned(scan), 2),), {}, "scaled"),
         ((numpyro.handlers.scope(scanned(scan), "outer"),), {}, "renamed"),
         ((dist.FoldedDistribution(dist.Normal().mask(False)), flat), {}, "integrate to 1"),
-        ((dist.TransformedDistribution(dist.Normal(), PowerTransform(0.5)), flat), {}, "integrate"),
+        (
+            (
+                dist.TransformedDistribution(
+                    dist.Normal(), PowerTransform(0.5), validate_args=False
+                ),
+                flat,
+            ),
+            {},
+            "integrate",
+        ),
         ((counts,), {"tolerance": 0}, "tolerance"),
     ],
 )

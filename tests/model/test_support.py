@@ -58,7 +58,9 @@ def test_a_composed_prior_keeps_its_bounds_and_mass(prior, ends, cdf):
     [
         Unnormalised(),
         dist.TransformedDistribution(dist.Normal(), transforms.AbsTransform()),
-        dist.TransformedDistribution(dist.Uniform(-1, 2), transforms.PowerTransform(2)),
+        dist.TransformedDistribution(
+            dist.Uniform(-1, 2), transforms.PowerTransform(2), validate_args=False
+        ),
         moved(dist.Uniform(0, 1), 2, 0),
     ],
 )
