@@ -8,6 +8,8 @@ import pytest
 
 import binojax as bj
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
@@ -26,6 +28,7 @@ def simulated():
 
 
 @pytest.mark.parametrize("name", ["xas_pre_edge", "xps_doublet", "saturated_band"])
+@pytest.mark.long
 def test_model_files(simulated, name):
     result = bj.fit(
         bj.read(EXAMPLES / "data" / f"{name}.csv"), bj.read_model(EXAMPLES / f"{name}.toml")

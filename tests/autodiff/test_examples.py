@@ -4,6 +4,9 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import pytest
+
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 
 def run(name):

@@ -12,6 +12,8 @@ from scipy import special, stats
 
 import binojax as bj
 
+pytestmark = pytest.mark.slow
+
 KEYS = 12
 LIMIT = stats.t(KEYS - 1).ppf(1 - 1e-4)  # in standard errors
 X = np.linspace(0, 1, 24)

@@ -8,6 +8,8 @@ import pytest
 
 import binojax as bj
 
+pytestmark = pytest.mark.slow
+
 X = np.linspace(0, 1, 24)
 DATA = bj.Data(X, np.sin(3 * X), error=0.1)
 KEY = jax.random.key(0)

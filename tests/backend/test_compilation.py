@@ -59,6 +59,7 @@ for size in range(2, 40):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits the mappings")
+@pytest.mark.slow
 def test_programs_are_dropped_before_the_mappings_run_out():
     assert 0 < _share_of_mappings_used() < 1
     # In a process of its own, so that other tests keep their programs.

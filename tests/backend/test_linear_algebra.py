@@ -8,10 +8,13 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from jax.scipy.linalg import cho_solve
 
 import binojax as bj
 from binojax.backend import linear_algebra as safe
+
+pytestmark = pytest.mark.slow
 
 JAXLIB_THRESHOLD = 200_000
 FACTORISES = re.compile(r"^jax\..*(linalg(?!\.norm\b)|polyfit|roots|multivariate_normal)")

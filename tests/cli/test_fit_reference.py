@@ -10,6 +10,8 @@ import pytest
 
 import binojax as bj
 
+pytestmark = pytest.mark.slow
+
 REFERENCE = Path(__file__).parents[1] / "data" / "binomial"
 
 

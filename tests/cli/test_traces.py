@@ -13,6 +13,8 @@ from binojax.cli.traces import StoredTraces, stored_traces
 from binojax.deconvolution.problem import Problem
 from binojax.model.scales import Scales
 
+pytestmark = pytest.mark.slow
+
 X = np.linspace(0, 1, 40)
 SPECTRUM = bj.Spectrum(X, 0.3 + 0.2 * np.sin(9 * X) ** 2)
 PLAIN = bj.Model("gaussian", "constant", "gaussian", absorption="none")

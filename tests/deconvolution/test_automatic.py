@@ -9,6 +9,8 @@ from binojax.deconvolution.problem import needs_float64
 from binojax.deconvolution.selection.choose import choose
 from binojax.model.scales import Scales
 
+pytestmark = pytest.mark.slow
+
 X = np.linspace(0, 100, 256)
 WHITE = bj.Model("gaussian", "constant", "gaussian")
 TWO = {"center": [35, 60], "height": [1, 0.6], "fwhm": [6, 8]}
@@ -46,6 +48,7 @@ def test_a_flat_spectrum_has_no_peaks_and_the_exact_evidence():
     assert abs(ladder["stepping_stone"] - exact) < 4 * ladder["stepping_stone_error"]
 
 
+@pytest.mark.long
 def test_eight_clear_peaks():
     rng = np.random.default_rng(3)
     truth = {
@@ -68,6 +71,7 @@ def test_eight_clear_peaks():
     assert abs(ladder["stepping_stone"] - ladder["bridge"]) < 4 * error < 2
 
 
+@pytest.mark.long
 def test_the_units_and_offset_of_x_leave_the_evidence_alone():
     spectrum = white(TWO, 0.15)
     plain = bj.fit(spectrum, WHITE, [1, 2, 3])

@@ -9,6 +9,8 @@ import pytest
 
 import binojax as bj
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parents[1] / "data" / "results"
 
 

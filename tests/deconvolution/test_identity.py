@@ -67,6 +67,7 @@ def test_places_have_their_probabilities():
         assert places_of(rng.normal(5, sd, count), fwhm) is None
 
 
+@pytest.mark.slow
 def test_a_fit_keeps_its_strong_lines_beside_two_marginal_ones():
     # The model and the length of test_automatic.py, whose programs this shares.
     model, x = bj.Model("gaussian", "constant", "gaussian"), np.linspace(0, 100, 256)

@@ -16,6 +16,8 @@ from binojax.exchange.estimate import estimate
 from binojax.exchange.step import Moves, advance, init
 from binojax.model.scales import Scales
 
+pytestmark = pytest.mark.slow
+
 H100 = Layout("accelerator", chains=16, rows=8, memory=15 * 2**30)
 
 

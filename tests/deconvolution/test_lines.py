@@ -8,6 +8,8 @@ import binojax as bj
 from binojax.deconvolution.selection.choose import choose
 from binojax.io.model_file import model_text
 
+pytestmark = pytest.mark.slow
+
 X = np.linspace(0, 100, 256)
 
 

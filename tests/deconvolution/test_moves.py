@@ -27,6 +27,8 @@ from binojax.exchange.target import Rung
 from binojax.model.parameter import Parameter
 from binojax.model.scales import Scales
 
+pytestmark = pytest.mark.slow
+
 DRAWS, STEPS, PEAKS, SLOTS, SIGMA = 12_000, 12, 3, 4, 1.0
 HEIGHT, CENTER = dist.Gamma(3.0, 4.0), dist.Uniform(0.0, 1.0)
 SHAPES = {

@@ -11,6 +11,8 @@ from scipy import optimize, stats
 
 import binojax as bj
 
+pytestmark = pytest.mark.slow
+
 FWHM_PER_SIGMA = np.sqrt(8 * np.log(2))
 
 

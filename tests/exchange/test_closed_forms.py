@@ -13,6 +13,8 @@ from scipy import special, stats
 
 import binojax as bj
 
+pytestmark = pytest.mark.slow
+
 PRIOR_SD = 3.0
 PRIOR = {"a": dist.Normal(0.0, PRIOR_SD), "rest": [dist.Normal(jnp.zeros(2), PRIOR_SD)]}
 SHAPE = np.array([[1, 0.9, 0], [0.9, 1, 0], [0, 0, 25]])

@@ -10,6 +10,8 @@ from binojax import InputError, Spectrum
 from binojax.io import maxent_problem
 from binojax.maxent import solve
 
+pytestmark = pytest.mark.slow
+
 
 def run(folder, *arguments, python=()):
     return subprocess.run(

@@ -5,6 +5,8 @@ import pytest
 
 from binojax.maxent import Status, solve
 
+pytestmark = pytest.mark.slow
+
 
 def summary(solution):
     return jnp.cos(jnp.arange(24)) @ solution.rho + 0.01 * jnp.log(solution.alpha)

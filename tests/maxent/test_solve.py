@@ -8,6 +8,8 @@ from binojax.maxent import Status, solve
 from binojax.maxent.basis import factorise
 from binojax.maxent.noise import estimate_sigma
 
+pytestmark = pytest.mark.slow
+
 
 def distance(rho, truth):
     return np.linalg.norm(np.asarray(rho) - truth, axis=-1) / np.linalg.norm(truth)

@@ -14,6 +14,8 @@ from binojax.model.spec import from_spec
 from binojax.study.outcome import TABLES
 from binojax.study.trial import spectrum_of
 
+pytestmark = pytest.mark.slow
+
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 # Tests that run as a shell's background job would pass on its deafness to Ctrl-C.
 COMMAND = """
