@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.scipy.special import gammaln, logsumexp, ndtri
+from jax.scipy.special import logsumexp
 from jax.scipy.stats import norm
 from jaxtyping import Array
 
@@ -23,19 +23,24 @@ from binojax.deconvolution.likelihood import Likelihood
 from binojax.exchange.langevin import open_uniforms, ridge
 from binojax.exchange.target import choose
 from binojax.series.joint.hierarchy import single_log_priors
+from binojax.series.joint.proposal import PAIRS, propose
 from binojax.series.joint.sharing import Sharing
 
-# A round has this many mirrored pairs of draws, which cancel a posterior's skew. One pair is
-# Student's, with two degrees of freedom, so that no tail gives a weight without bound.
-PAIRS = 8
 MOST_ROUNDS = 64
 LONGEST_STEP = 1.5  # a parameter thrown far into its prior's tail takes long to come back
 _LONGEST_NOISE_STEP = 0.8  # in the log of its standard deviation
 _LONGEST_SHIFT = 3.0  # standard deviations, for the last step, which nothing checks
+_NARROWEST_SIDE, _WIDEST_SIDE = 0.125, 2.0  # of a posterior, in the local Gaussian's
+_FAINT = 6.0  # a height's signal-to-noise ratio, below which the noise can rival its peak
 
 
 def _product(left: Array, right: Array) -> Array:
     return jnp.matmul(left, right, precision="highest")
+
+
+def _star(root: Array) -> Array:
+    """No change, and then one up and one down each row."""
+    return jnp.concatenate([jnp.zeros((1, len(root))), root, -root])
 
 
 def _noise_curvature(likelihood: Likelihood, singles: Array, mean: Array, gradient: Array) -> Array:
@@ -173,25 +178,50 @@ class Conditional(NamedTuple):
         blank = Local(z, jnp.zeros(()), z, jnp.eye(len(start)), jnp.eye(len(z)))
         return lax.fori_loop(0, steps, step, (blank, z, jnp.ones(())))[0]
 
-    def _mean_gradient(self, local: Local) -> Array:
-        """Of the energy over the Gaussian, exact to third order. The gradient at the mode would
+    def _sides(self, local: Local) -> tuple[Array, Array]:
+        """The posterior's width up and down each row of the root, measured there. Fisher's matrix
+        misses a one-sided limit, such as the data set to a share that is nearly zero."""
+        changes = _star(local.root)
+        energies = self.energies(self.position(local.z), changes)
+        rises = energies - energies[0] + jnp.sum(changes * (local.z[None] + changes / 2), 1)
+        rises = jnp.fmin(rises[1:], _NARROWEST_SIDE**-2 / 2).clip(min=_WIDEST_SIDE**-2 / 2)
+        up, down = jnp.split(lax.rsqrt(2 * rises), 2)
+        return up, down
+
+    def _mean_gradient(self, z: Array, root: Array) -> Array:
+        """Of the energy over a Gaussian, exact to third order. The gradient at the mode would
         miss how the Gaussian's volume changes, an error that adds up over the spectra."""
-        count = len(local.z)
-        changes = jnp.concatenate([jnp.zeros((1, count)), local.root, -local.root])
+        changes = _star(root)
 
         def mean_energy(position: Array) -> Array:
             energies = self.energies(position, changes)
             is_allowed = (energies < self.likelihood.wall).all()
             return energies[0] + jnp.where(is_allowed, jnp.sum(energies - energies[0]) / 2, 0)
 
-        return jnp.nan_to_num(jax.grad(mean_energy)(self.position(local.z)))
+        return jnp.nan_to_num(jax.grad(mean_energy)(self.position(z)))
 
-    def guide(self, local: Local) -> tuple[Array, Guide]:
-        """The Gaussian's centre, and what it says of the common parameters."""
-        own, spread, gradient = self.own, self.spread, self._mean_gradient(local)
-        pull = -_product(local.root, spread * gradient[own] + local.z)
-        shift = _product(pull / jnp.maximum(1, jnp.linalg.norm(pull) / _LONGEST_SHIFT), local.root)
-        z, covariance = local.z + shift, _product(local.root.T, local.root)
+    def _signal(self, local: Local) -> Array:
+        return self.position(local.z) ** 2 * jnp.diagonal(local.fisher)
+
+    def faint(self, local: Local) -> Array:
+        """For each slot that has a shape of its own: its own coordinates, if its peak is faint."""
+        sharing, slots = self.sharing, len(self.used)
+        if not (sharing.has_height and any(sharing.own_columns)):
+            return jnp.zeros((0, len(self.own)), bool)
+        is_faint = self.used & (self._signal(local)[sharing.singles :][:slots] < _FAINT**2)
+        in_rows = jnp.tile(jnp.diag(is_faint), (1, len(sharing.own_columns)))
+        return jnp.pad(in_rows, ((0, 0), (len(sharing.own_singles), 0)))
+
+    def guide(self, local: Local) -> tuple[Array, Array, Guide]:
+        """The centre and root to draw with, and what the spectrum says of the common parameters."""
+        own, spread, (up, down) = self.own, self.spread, self._sides(local)
+        # The moments of two half Gaussians.
+        middle = local.z + math.sqrt(2 / math.pi) * _product(up - down, local.root)
+        root = (up + down)[:, None] / 2 * local.root
+        gradient = self._mean_gradient(middle, root)
+        pull = -_product(root, spread * gradient[own] + middle)
+        shift = _product(pull / jnp.maximum(1, jnp.linalg.norm(pull) / _LONGEST_SHIFT), root)
+        z, covariance = middle + shift, _product(local.root.T, local.root)
         coupling = spread[:, None] * local.fisher[own]
         response = _product(covariance, coupling)
         # The own entries have forms that are free of the others' cancellation.
@@ -199,27 +229,27 @@ class Conditional(NamedTuple):
         metric = local.fisher - _product(coupling.T, response)
         metric = metric.at[own].set(response / spread[:, None])
         metric = metric.at[:, own].set(response.T / spread[None])
-        return z, Guide(
-            gradient=jnp.concatenate([by_mean, z * z + jnp.diagonal(covariance) - 1]),
+        guide = Guide(
+            gradient=jnp.concatenate([by_mean, z * z + jnp.sum(root * root, 0) - 1]),
             mean_metric=metric,
             spread_metric=2 * (jnp.eye(len(z)) - covariance) ** 2,
-            signal=self.position(local.z) ** 2 * jnp.diagonal(local.fisher),
+            signal=self._signal(local),
         )
+        return z, jnp.maximum(up, down)[:, None] * local.root, guide
 
-    def weigh(self, center: Array, root: Array, uniforms: Array) -> tuple[Array, Array]:
-        """One round's draws of z, and their log weights less the log of the root's determinant."""
-        count = self.active.sum()
-        stretch = jnp.where(jnp.arange(PAIRS) == 0, lax.rsqrt(-jnp.log(uniforms[:, 0])), 1)
-        noise = jnp.where(self.active[None], ndtri(uniforms[:, 1:]), 0) * stretch[:, None]
-        noise = jnp.concatenate([noise, -noise])
-        half_square = jnp.sum(noise * noise, 1) / 2
-        log_student = gammaln(1 + count / 2) - (1 + count / 2) * jnp.log(1 + half_square)
-        log_proposal = jnp.logaddexp(math.log(PAIRS - 1) - half_square, log_student)
+    def weigh(
+        self, center: Array, root: Array, noise: Array, log_proposal: Array
+    ) -> tuple[Array, Array]:
+        """Whitened draws as values of z, and their log weights less the root's log determinant."""
         changes = _product(noise, root)
         z, energies = center[None] + changes, self.energies(self.position(center), changes)
-        log_weights = math.log(PAIRS) - log_proposal - jnp.sum(z * z, 1) / 2 - energies
+        log_weights = -log_proposal - jnp.sum(z * z, 1) / 2 - energies
         is_allowed = (energies < self.likelihood.wall) & jnp.isfinite(log_weights)
         return z, jnp.where(is_allowed, log_weights, -jnp.inf)
+
+
+def _log_volume(roots: Array) -> Array:
+    return jnp.log(jnp.diagonal(roots, axis1=1, axis2=2)).sum(1)
 
 
 class Tile(NamedTuple):
@@ -240,7 +270,8 @@ def integrate(
     steps: Array,
     rounds: Array,
 ) -> tuple[Integral, Guide]:
-    """For several populations: each spectrum's integral, and the sum of their guides."""
+    """For several populations: each spectrum's integral, and the sum of their guides.
+    Each spectrum has its own number of `rounds`."""
     key, (points, own) = jax.random.wrap_key_data(seed, impl="threefry2x32"), spread.shape
 
     def one_spectrum(index: Array, carried: tuple[Integral, Guide]) -> tuple[Integral, Guide]:
@@ -248,14 +279,17 @@ def integrate(
         given = Conditional(likelihood, tile.sharing, used, mean, spread)
         axes = Conditional(None, tile.sharing, None, 0, 0)  # type: ignore[arg-type]
         local = jax.vmap(Conditional.descend, (axes, 0, None))(given, starts[:, index], steps)
-        center, guide = jax.vmap(Conditional.guide, (axes, 0))(given, local)
+        center, root, guide = jax.vmap(Conditional.guide, (axes, 0))(given, local)
+        faint = jax.vmap(Conditional.faint, (axes, 0))(given, local)
 
         def one_round(number: Array, kept: tuple[Array, Array]) -> tuple[Array, Array]:
             own_key = jax.random.fold_in(key, index * MOST_ROUNDS + number)
-            uniforms = open_uniforms(own_key, (points, PAIRS, own + 2))
-            z, log_weights = jax.vmap(Conditional.weigh, (axes, 0, 0, 0))(
-                given, center, local.root, uniforms[..., 1:]
+            uniforms = open_uniforms(own_key, (points, PAIRS, own + 2 + faint.shape[1]))
+            proposed = jax.vmap(propose, (0, None, 0, None, None))(
+                uniforms[..., 1:], given.active, faint, number, rounds[index]
             )
+            weigh = jax.vmap(Conditional.weigh, (axes, 0, 0, 0, 0))
+            z, log_weights = weigh(given, center, root, *proposed)
             # The draw kept so far stands for the weight of all before it.
             log_weights = jnp.concatenate([log_weights, kept[1][:, None]], 1)
             total = logsumexp(log_weights, 1)
@@ -264,12 +298,12 @@ def integrate(
             drawn = z[jnp.arange(points), jnp.minimum(chosen, 2 * PAIRS - 1)]
             return choose((chosen < 2 * PAIRS) & (total > -jnp.inf), drawn, kept[0]), total
 
-        drawn, total = lax.fori_loop(0, rounds, one_round, (center, jnp.full(points, -jnp.inf)))
-        volume = jnp.log(jnp.diagonal(local.root, axis1=1, axis2=2)).sum(1)
+        none_yet = center, jnp.full(points, -jnp.inf)
+        drawn, total = lax.fori_loop(0, rounds[index], one_round, none_yet)
         position = jax.vmap(Conditional.position, (axes, 0))
         integral = Integral(
-            laplace=volume - local.cost,
-            sampled=volume + total - jnp.log(2.0 * PAIRS * rounds),
+            laplace=_log_volume(local.root) - local.cost,
+            sampled=_log_volume(root) + total - jnp.log(2.0 * PAIRS * rounds[index]),
             mode=position(given, local.z),
             drawn=position(given, drawn),
         )

@@ -10,7 +10,7 @@ import numpy as np
 
 from binojax.backend.threads import call, side_by_side
 from binojax.deconvolution.problem import slots_for
-from binojax.series.joint.hierarchy import populations
+from binojax.series.joint.hierarchy import LOG_SPREAD_SD, populations
 from binojax.series.joint.integral import Guide, Integral, integrate
 from binojax.series.joint.problem import TILE, JointProblem
 
@@ -87,8 +87,10 @@ class Marginal:
         self.slots, self.names = slots_for(peaks), problem.chart.names
         self.dimension, self.capacity = map(self.sharing.dimension, (peaks, self.slots))
         self.used = np.arange(self.slots) < peaks
+        self.own_names = {self.names[k] for k in self.sharing.own_columns}
+        self.has_own_shapes = bool(peaks and self.own_names - {"height"})
         # Heights alone are found in one step, and one more checks it.
-        self.steps = 2 if {self.names[k] for k in self.sharing.own_columns} <= {"height"} else 4
+        self.steps = 4 if self.own_names - {"height"} else 2
         self.places = self.sharing.places(peaks, self.slots)
 
     def rows(self, positions: np.ndarray) -> np.ndarray:
@@ -144,20 +146,21 @@ class Marginal:
         positions: np.ndarray,
         starts: np.ndarray,
         steps: int,
-        rounds: int = 0,
+        rounds: np.ndarray | int = 0,
         rng: np.random.Generator | None = None,
     ) -> Points:
-        """After `steps` from the `starts`, and `rounds` of draws. Without any, only Laplace's
-        approximation is known."""
+        """After `steps` from the `starts`, and each spectrum's `rounds` of draws from `rng`.
+        Without those, Laplace's approximation stands in for the estimates."""
         problem, arguments = self.problem, (padded(positions, self.capacity), self.used)
         population = jax.device_get(call(populations, problem.hierarchy, *arguments))
         given = self.used, population.mean, np.exp(population.log_spread.clip(max=40))
-        shape, effort = (len(problem.tiles), 2), (np.int32(steps), np.int32(rounds))
+        shape, each_rounds = (len(problem.tiles), 2), np.full(len(problem.spectra), rounds, "i4")
         seeds = rng.integers(2**32, size=shape, dtype=np.uint32) if rng else np.zeros(shape, "u4")
 
         def of_tile(index: int) -> tuple[Integral, Guide]:
-            some = self.in_slots(padded(starts[:, index * TILE :][:, :TILE], TILE, 1))
-            tile = problem.tiles[index]
+            tile, part = problem.tiles[index], slice(index * TILE, (index + 1) * TILE)
+            some = self.in_slots(padded(starts[:, part], TILE, 1))
+            effort = np.int32(steps), padded(each_rounds[part], TILE)
             return jax.device_get(call(integrate, tile, *given, some, seeds[index], *effort))
 
         integrals, guides = zip(*side_by_side(of_tile, range(len(seeds))), strict=True)
@@ -166,20 +169,35 @@ class Marginal:
                 np.concatenate(one, 1)[:, : len(problem.spectra)]
                 for one in zip(*integrals, strict=True)
             )
+            laplace = np.where(np.isnan(laplace), -np.inf, laplace)
+            each = each if rng else laplace
             guide = Guide._make(np.sum(one, 0, float) for one in zip(*guides, strict=True))
             log_density, laplace = (
                 np.nan_to_num(one.sum(1, float) + population.log_prior, False, *[-np.inf] * 3)
                 for one in (each, laplace)
             )
-            geometry = self._geometry(population, guide)
+            geometry = self._geometry(positions, population, guide)
         own = modes[..., self.places], drawn[..., self.places]
         return Points(positions, log_density, each, laplace, *geometry, *own)
 
-    def _geometry(self, population: Any, guide: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _walls(self, positions: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        """More curvature for a spread that the prior pulls up towards the data's bound. That rises
+        exponentially, and with this Newton's step ends at the balance, and not far beyond."""
+        walls, spreads = np.zeros_like(positions), np.s_[..., len(self.names) :]
+        down, up = (-self.rows(one)[spreads] for one in (gradient, positions))
+        more = 2 * LOG_SPREAD_SD * ((up - down) / np.log(up / down) - down)
+        self.rows(walls)[spreads] = np.where((down > 0) & (up > down), more, 0)
+        return walls
+
+    def _geometry(
+        self, positions: np.ndarray, population: Any, guide: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
         jacobian = population.jacobian[..., : self.dimension].astype(float)
         by_mean, by_spread = np.split(jacobian, [population.mean.shape[1]], 1)
-        gradient = times(jacobian.mT, guide.gradient) + population.gradient[:, : self.dimension]
+        gradient = times(jacobian.mT, guide.gradient)
         metric = by_mean.mT @ guide.mean_metric @ by_mean
+        metric += self._walls(positions, gradient)[:, None] * np.eye(self.dimension)
+        gradient += population.gradient[:, : self.dimension]
         # A spread that the data only bound from above has a curvature that Fisher's misses.
         bound = 2 * np.maximum(-guide.gradient[:, by_mean.shape[1] :, None], 0)
         metric += by_spread.mT @ (guide.spread_metric @ by_spread + bound * by_spread)

@@ -11,6 +11,7 @@ import numpy as np
 from binojax.series.joint.integral import LONGEST_STEP
 from binojax.series.joint.marginal import POINTS, Marginal, Points, times
 from binojax.series.joint.problem import JointProblem
+from binojax.series.joint.restarts import better_modes
 from binojax.series.joint.sightings import sightings
 from binojax.series.joint.summary import curves_of
 
@@ -18,6 +19,8 @@ from binojax.series.joint.summary import curves_of
 _FIRST_STEPS, _GROWTH_STEPS = 24, 8
 _MAX_DESCENT_STEPS = 40
 _SETTLED = 0.05
+_MAX_RESTARTS = 8
+_WORTHWHILE = 1.0  # nats
 _REACH = 5.0  # nats behind the best, within which a member is still worth descending
 _MOST_DAMPING = 100.0
 # Each half's shift in fwhm, and its factor on the fwhm: side by side, or a core and its wings.
@@ -82,7 +85,7 @@ class Pilots:
         if peaks > 1:
             known = self._peaks(peaks)
             pruned = self._tried(peaks, [known[:k] + known[k + 1 :] for k in range(peaks)])
-            if pruned.laplace[0] > self.found[peaks - 1].laplace[0] + 1:
+            if pruned.laplace[0] > self.found[peaks - 1].laplace[0] + _WORTHWHILE:
                 self._merge(peaks - 1, pruned)
                 self._merge(peaks, self._tried(peaks - 1, self._additions(peaks - 1)))
 
@@ -153,4 +156,11 @@ class Pilots:
         self, peaks: int, positions: np.ndarray, starts: np.ndarray, steps: int
     ) -> Points:
         marginal = Marginal(self.problem, peaks)
-        return descend(marginal, marginal.evaluate(positions, starts, steps))
+        points = descend(marginal, marginal.evaluate(positions, starts, steps))
+        for _ in range(_MAX_RESTARTS * marginal.has_own_shapes):
+            starts = points.modes.copy()
+            starts[0], gain = better_modes(marginal, points.taking(0), self.rng)
+            if gain < _WORTHWHILE:
+                break
+            points = descend(marginal, marginal.evaluate(points.position, starts, marginal.steps))
+        return points

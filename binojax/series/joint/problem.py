@@ -12,7 +12,7 @@ from binojax.deconvolution.problem import Problem, needs_float64, sampled_part
 from binojax.deconvolution.selection.choose import settled
 from binojax.deconvolution.spacing import Spacing
 from binojax.errors import InputError
-from binojax.model.backgrounds import Spline
+from binojax.model.backgrounds import Exponential, Linear, Series, Spline
 from binojax.model.forward import Forward, background_names
 from binojax.model.model import Model
 from binojax.model.scales import Scales
@@ -24,6 +24,7 @@ from binojax.series.joint.sharing import Sharing, single_names
 
 # Spectra in one call, so that series of any length share a program.
 TILE = 16
+_SAME_WINDOW = 0.01  # of the span, by which the spectra's ends may differ
 
 
 def _overall(each: Sequence[Scales]) -> Scales:
@@ -45,11 +46,17 @@ class Stated:
     """The spectra as the noise model sees them, and the model with priors for the whole series."""
 
     def __init__(self, spectra: Sequence[Spectrum], model: Model):
-        if len({(one.quantity, one.error is None, one.incident is None) for one in spectra}) > 1:
-            raise InputError(
-                "the spectra of a joint fit must be of one kind, but only some have errors or"
-                " incident counts; give those for all or for none, or fit the spectra separately"
-            )
+        kinds = [(one.quantity, one.error is None, one.incident is None) for one in spectra]
+        needs = (
+            "are of one quantity",
+            "all have errors, or none",
+            "all have incident counts, or none",
+        )
+        for what, values in zip(needs, zip(*kinds, strict=True), strict=True):
+            if len(set(values)) > 1:
+                raise InputError(
+                    f"a joint fit needs spectra that {what}; read them alike or fit them separately"
+                )
         self.spectra, model = (
             [settled(one, model)[0] for one in spectra],
             settled(spectra[0], model)[1],
@@ -78,6 +85,23 @@ def _spline(stated: Stated, shared: Sequence[str]) -> Spline | None:
     return None if background_names(terms)[terms.index(spline)] in owners else spline
 
 
+def _check_windows(stated: Stated, shared: Sequence[str]) -> None:
+    """These backgrounds count x from each spectrum's own window, but for a slope and a rate."""
+    ends = np.array([one.x[[0, -1]] for one in stated.spectra])
+    if np.ptp(ends, 0).max() <= _SAME_WINDOW * stated.scales.span:
+        return
+    terms = stated.model.background or ()
+    by_name = dict(zip(background_names(terms), terms, strict=True))
+    for name in shared:
+        owner, _, parameter = name.partition(".")
+        is_relative = isinstance(by_name.get(owner), Linear | Series | Exponential)
+        if is_relative and parameter not in ("slope", "rate"):
+            raise InputError(
+                f"cannot share {name!r}: it refers to a spectrum's window, and the windows differ;"
+                " give all spectra one window, or leave it to each"
+            )
+
+
 def _stackable(likelihoods: list[Likelihood]) -> list[Likelihood]:
     """With the same keys of data, though only some spectra may have censored points."""
     blank = {name: 0 * one for each in likelihoods for name, one in each.data.items()}
@@ -99,6 +123,7 @@ class JointProblem:
         if not forward.peak.free:
             raise InputError("every parameter of the peak is fixed or shared; free at least one")
         self.sharing = Sharing.of(forward, shared)
+        _check_windows(stated, shared)
         is_spaced = self.model.separation or self.model.cut_lines
         own = {single_names(forward)[index] for index in self.sharing.own_singles}
         if is_spaced and (loose := sorted(own & {"center", "fwhm", "height"})):

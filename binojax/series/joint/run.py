@@ -21,12 +21,17 @@ from binojax.series.joint.estimate import Estimate, estimate
 from binojax.series.joint.integral import MOST_ROUNDS
 from binojax.series.joint.marginal import POINTS, Marginal, Points, padded
 from binojax.series.joint.pilot import rough_free_energy
+from binojax.series.joint.restarts import unseen
 
 DRAWS = 1024
 _COMPONENTS = 256
 _CONTENDING = 12.0  # nats, within which Laplace's approximation cannot rule a mode out
-_NOISE = 0.4  # the variance to aim at in a log density; chains stick from about 2 on
+_NOISE = 0.3  # the variance to aim at in a log density; chains stick from about 2 on
+_MOST_DISCREPANCY = 10.0  # nats that count, between two estimates of one spectrum's integral
 _SETTLING_SWEEPS = 4
+_REMEMBERED_BLOCKS = 4  # whose noise sets the rounds
+# With shapes of their own, the noisiest states are too rare for burn-in to meet them.
+_LEAST_ROUNDS_FOR_SHAPES = 3
 
 
 def _draws(reference: Reference, seed: Array, active: Array) -> Array:
@@ -36,7 +41,8 @@ def _draws(reference: Reference, seed: Array, active: Array) -> Array:
 
 class Run:
     """`drawn` are the spectra's coordinates in every `stride`-th kept sweep, and `mode` is the best
-    point so far. `tick` is told of the blocks as they pass."""
+    point so far. The estimate may lack `unseen` nats of evidence, however long the run. `tick` is
+    told of the blocks as they pass."""
 
     stage: Stage
     estimate: Estimate
@@ -50,7 +56,9 @@ class Run:
     ):
         self.marginal, self.mode, self._rng, self._tick = marginal, modes.taking(0), rng, tick
         self._active = np.arange(marginal.capacity) < marginal.dimension
-        self._rounds, self._has_loose_peak = 1, False
+        self.unseen, self._has_loose_peak = unseen(marginal, self.mode, rng), False
+        count = len(marginal.problem.spectra)
+        self._rounds, self._variances = np.ones(count, int), list[np.ndarray]()
         self._reference: Reference | None = None
         self._met: list[tuple[np.ndarray, np.ndarray]] = []
         rough = rough_free_energy(marginal, modes)
@@ -104,16 +112,25 @@ class Run:
         if len(self.drawn) * POINTS >= 2 * DRAWS:
             self.drawn, self._stride = self.drawn[::2], 2 * self._stride
 
+    def _share_out_rounds(self) -> None:
+        """In proportion to each spectrum's noise, which is the cheapest way to a given sum of
+        variances. A chain holds on to a lucky estimate, so its own show the rare large weights."""
+        with np.errstate(invalid="ignore"):
+            apart = np.abs(self.points.each - self._evaluate(self.points.position).each)
+        apart = np.nan_to_num(apart).clip(max=_MOST_DISCREPANCY)
+        self._variances.append(self._rounds * np.mean(apart**2, 0) / 2)
+        noise = np.sqrt(np.mean(self._variances[-_REMEMBERED_BLOCKS:], 0))
+        least = _LEAST_ROUNDS_FOR_SHAPES if self.marginal.has_own_shapes else 1
+        self._rounds = np.rint(noise * noise.sum() / _NOISE).clip(least, MOST_ROUNDS).astype(int)
+
     def _tune(self) -> None:
         """Choose the start and the number of the spectra's draws, and the reference."""
+        self._share_out_rounds()
         if self.points.laplace.max() > self.mode.laplace:
             self.mode = self.points.taking(self.points.laplace.argmax())
-        first, second = (self._evaluate(self.points.position) for _ in range(2))
-        with np.errstate(invalid="ignore"):
-            noise = np.nan_to_num(np.sum((first.each - second.each) ** 2, 1) / 2, nan=1e3)
-        rounds = np.median(noise.clip(max=1e3)) * self._rounds / _NOISE
-        self._rounds = int(np.clip(math.ceil(rounds), 1, MOST_ROUNDS))
-        self.points = second.updated(self.points.log_density > second.log_density, self.points)
+        # Luck with fewer draws could hold a chain for ever.
+        anew = self._evaluate(self.points.position)
+        self.points = self.points.updated(np.isfinite(anew.log_density), anew)
 
         means, factors = (np.concatenate(one) for one in zip(*self._met, strict=True))
         # Later states are truer to the posterior, and earlier ones keep the lesser modes in reach.

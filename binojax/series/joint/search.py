@@ -57,7 +57,7 @@ class Search:
             beyond = [k for k, end in ends.items() if 0 <= k <= most and end == self.best]
             if not beyond and await self._refine():
                 continue
-            if not beyond and any(map(self.faults, self.runs)):
+            if not beyond and any(map(self._unmet, self.runs)):
                 return True
             close = [k for k, end in ends.items() if k >= 0 and self._gap(end) < CLEAR_LOSS]
             if not (wanted := beyond or [k for k in close if k <= most]):
@@ -104,9 +104,9 @@ class Search:
 
     def error(self, peaks: int) -> float:
         """To report. A run that was let off before it had mixed may have missed a mode."""
-        own = self.runs[peaks].estimate
+        own, unseen = self.runs[peaks].estimate, self.runs[peaks].unseen
         is_rough = math.isfinite(own.free_energy) and not own.rhat < stopping.MAX_RHAT
-        return math.hypot(own.error, MISSED_MODE / 2 * is_rough)
+        return math.hypot(own.error, MISSED_MODE / 2 * is_rough, unseen)
 
     def _deficit(self, peaks: int) -> float:
         """How far this K trails, at the least."""
@@ -116,7 +116,18 @@ class Search:
         return self.tolerance * leeway(self._deficit(peaks))
 
     def faults(self, peaks: int) -> list[str]:
-        """Which of the conditions for convergence this K has yet to meet."""
+        """Why this K has not converged."""
+        unseen = self.runs[peaks].unseen
+        if unseen < self.tolerance * leeway(self._deficit(peaks) - unseen):
+            return self._unmet(peaks)
+        return [
+            *self._unmet(peaks),
+            f"peaks can trade places within a spectrum, so F may be {unseen:.2g} nat too high;"
+            " share the centres, or fit the spectra separately",
+        ]
+
+    def _unmet(self, peaks: int) -> list[str]:
+        """The conditions for convergence that more sweeps could meet."""
         own, deficit, faults = self.runs[peaks].estimate, self._deficit(peaks) - MISSED_MODE, []
         if not own.error < self._tolerance_of(peaks):
             faults.append(f"the error of F is {own.error:.2g} nat")
@@ -129,7 +140,7 @@ class Search:
     async def _refine(self) -> bool:
         """Extend every run that needs it. False if there is none, or one has spent its budget."""
         budget, stages = stopping.budget_of(self.max_sweeps * _USUAL_CHAINS // POINTS), {}
-        for peaks in filter(self.faults, self.runs):
+        for peaks in filter(self._unmet, self.runs):
             run, tolerance = self.runs[peaks], self._tolerance_of(peaks)
             if (left := budget - run.stage.spent) <= 0:
                 return False
