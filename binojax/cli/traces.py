@@ -10,6 +10,7 @@ import functools
 import hashlib
 import json
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -25,33 +26,29 @@ from binojax.backend.compilation import needs_narrow_vectors, shortcuts
 from binojax.backend.entries import Entries
 from binojax.backend.layout import device_of
 from binojax.cli import STARTED
-from binojax.deconvolution.anchors import Anchors
-from binojax.deconvolution.density import NoiseStart
-from binojax.deconvolution.moves.jumps import Atlas
-from binojax.deconvolution.pilot import Pilot
-from binojax.deconvolution.summary.result import Curves
-from binojax.exchange.estimate import Estimate
-from binojax.exchange.ladder import Ladder
-from binojax.exchange.reference import Reference
-from binojax.exchange.step import Replicas, State
-from binojax.exchange.tally import ColdRecord, Tally
-from binojax.exchange.target import LocalGaussian
 from binojax.exchange.width import Width
 
 _TRACED_LIBRARIES = ("jax", "jaxlib", "numpy", "numpyro", "equinox", "optax", "flatbuffers")
 
-# What the programs return.
-for _kind in (
-    *(Anchors, Atlas, ColdRecord, Curves, Estimate, Ladder, LocalGaussian, NoiseStart, Pilot),
-    *(Reference, Replicas, State, Tally),
-):
-    export.register_namedtuple_serialization(_kind, serialized_name=f"binojax.{_kind.__name__}")
 export.register_pytree_node_serialization(
     Width,
     serialized_name="binojax.Width",
     serialize_auxdata=lambda width: json.dumps(dataclasses.astuple(width)).encode(),
     deserialize_auxdata=lambda numbers: Width(*json.loads(numbers)),
 )
+
+
+@functools.cache
+def _register(kind: type) -> None:
+    export.register_namedtuple_serialization(kind, serialized_name=repr(kind))
+
+
+def _register_named_tuples() -> None:
+    """Programs return them. They are found, since a list would fail only in the command."""
+    for name, module in list(sys.modules.items()):
+        for kind in list(vars(module).values()) if name.startswith("binojax.") else ():
+            if isinstance(kind, type) and hasattr(kind, "_fields") and kind.__module__ == name:
+                _register(kind)
 
 
 def _sources() -> list[Path]:
@@ -83,6 +80,7 @@ class StoredTraces:
     """Keeps them in `entries`, as StableHLO."""
 
     def __init__(self, entries: Entries):
+        _register_named_tuples()
         self._entries, self._surroundings = entries, _surroundings()
         self._locks: dict[Any, threading.Lock] = {}
         self._programs: dict[Any, Callable[..., Any]] = {}
