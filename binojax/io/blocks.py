@@ -110,7 +110,8 @@ def _trim(grid: Grid, block: np.ndarray) -> np.ndarray:
     is_title = is_prose | (is_odd & (extents == 1) & (most_common(extents) > 1))
     if len(block) > 2:
         is_title[0] |= is_odd[0] and extents[0] > widths[1:].max()
-        is_title[0] |= _numbers_the_columns(grid.values[block[:3], : extents[0]])
+        is_numbered = _numbers_the_columns(grid.values[block[:3], : extents[0]])
+        is_title[0] |= is_numbered and not _lacks_only_x(grid, block)
         is_title[0] |= _states_the_size(grid, block)
     is_title[_FEWEST_ROWS:] = False
     return block[
@@ -126,6 +127,17 @@ def _numbers_the_columns(first_rows: np.ndarray) -> bool:
         return False
     first, second = first_rows[1:, 0].tolist()
     return first != second and not 0 < first / (second - first) < 10
+
+
+def _lacks_only_x(grid: Grid, block: np.ndarray) -> bool:
+    """Whether the first row is a point with no x: its columns have names of their own already,
+    and its numbers are like those below."""
+    row, width = block[0], grid.extents[block[0]]
+    if not row or len(set(filter(None, grid.cells(row - 1)[:width]))) < width:
+        return False
+    first, below = grid.values[row, :width], grid.values[block[1:], 1:width]
+    low, high = np.fmin.reduce(below), np.fmax.reduce(below)
+    return bool(np.isnan(first[0]) and (abs(first[1:] - (low + high) / 2) <= high - low).all())
 
 
 def _states_the_size(grid: Grid, block: np.ndarray) -> bool:
