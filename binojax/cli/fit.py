@@ -31,6 +31,9 @@ def fit(
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace results.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="One line of JSON a file.")] = False,
+    shared: Annotated[
+        str | None, _option("center,fwhm", "Fit all spectra jointly, with these in common.", None)
+    ] = None,
     model: modelling.Files = None,
     shape: modelling.Shape = None,
     background: modelling.Background = None,
@@ -63,6 +66,8 @@ def fit(
 ) -> None:
     """Find how many peaks each spectrum holds, and their parameters.
 
+    With --spectrum all, every spectrum of the files is fitted as one series or map, and its peaks are tracked. With --shared, the series has one number of peaks.
+
     What the model leaves open is chosen from the data. To compare models, repeat --model or list names, as in --shape gaussian,voigt.
     """  # noqa: E501
     settings, recipes = _settings(context.params), modelling.recipes(context.params)
@@ -71,12 +76,16 @@ def fit(
         missing = InputError("no such file")
         raise typer.Exit(max(Outcome.failure(file, missing).tell(as_json) for file in files))
     from binojax.cli.fit_batch import fit_files
+    from binojax.cli.fit_series import fit_series
     from binojax.deconvolution.fit import checked_settings
 
     checked_settings(**settings)
     bj.enable_cache()
     models = {label: modelling.build(recipe) for label, recipe in recipes.items()}
-    raise typer.Exit(fit_files(Command(files, context.params, keywords, settings, models)))
+    if takes_all := keywords.get("spectrum", "").strip().lower() == "all":
+        del keywords["spectrum"]
+    run = fit_series if takes_all or shared is not None else fit_files
+    raise typer.Exit(run(Command(files, context.params, keywords, settings, models)))
 
 
 def _settings(options: Mapping[str, Any]) -> dict[str, Any]:

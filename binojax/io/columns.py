@@ -32,6 +32,13 @@ class Layout:
     def signal(self) -> int:
         return next(self.columns[role] for role in _SIGNALS if role in self.columns)
 
+    @property
+    def place(self) -> dict[str, float]:
+        if self.signal not in self.table.signals:
+            return {}
+        index = self.table.signals.index(self.signal)
+        return {label: float(one[index]) for label, one in self.table.places.items()}
+
 
 def find_layouts(table: Table, asked: Mapping[str, Column]) -> list[Layout]:
     """The spectra of `table`, left to right. `asked` holds the columns that the user named."""
@@ -89,7 +96,9 @@ def find_layouts(table: Table, asked: Mapping[str, Column]) -> list[Layout]:
                 column = _companion(table, free, role, signal, alone=len(signals) == 1)
             if column is not None:
                 columns[role] = column
-        name = _spectrum_name(table, columns, signal)
+        # A title over an axis that several spectra share tells none of them from the others.
+        is_own = len(axes) != 1 or len(signals) == 1
+        name = _spectrum_name(table, signal, columns.get("x", signal) if is_own else signal)
         layouts.append(Layout(table, columns, name, several or len(axes) > 1))
     return layouts
 
@@ -260,6 +269,6 @@ def _refuse_unread_axis(table: Table, numeric: list[int]) -> None:
             )
 
 
-def _spectrum_name(table: Table, columns: Mapping[str, int], signal: int) -> str:
-    titles = [table.titles[c] for c in (signal, columns.get("x", signal)) if table.titles]
+def _spectrum_name(table: Table, signal: int, axis: int) -> str:
+    titles = [table.titles[c] for c in (signal, axis) if table.titles]
     return next(filter(None, [*titles, label_of(table.names[signal])]), f"column {signal + 1}")

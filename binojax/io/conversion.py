@@ -80,9 +80,12 @@ def _describe_columns(layout: Layout) -> str:
         f"{role} is {table.describe(columns[role])}"
         for role in sorted(columns, key=lambda role: (role != "x", columns[role]))
     ]
-    unused = np.setdiff1d(np.flatnonzero(table.filled_in_column), list(columns.values())) + 1
-    listed = ", ".join(map(str, unused)) if len(unused) < 10 else f"{len(unused)} others"
-    return ", ".join(taken) + (f"; columns not used: {listed}" if unused.size else "")
+    # Counted and not listed, or reading a map would take the square of its size.
+    used = set(columns.values())
+    unused = len(table.filled_columns) - sum(table.filled_in_column[one] > 0 for one in used)
+    few = (str(one + 1) for one in table.filled_columns if one not in used)
+    listed = ", ".join(few) if unused < 10 else f"{unused} others"
+    return ", ".join(taken) + (f"; columns not used: {listed}" if unused else "")
 
 
 def _is_log_ratio(layout: Layout, vectors: Vectors, asked: bool | None) -> bool:

@@ -55,7 +55,7 @@ def file_tables(
         from binojax.io.formats.hdf5 import hdf5_tables
 
         return hdf5_tables(path, dataset, {r: c for r, c in asked.items() if isinstance(c, str)})
-    tables = _binary_tables(path, start, decimal)
+    tables = _binary_tables(path, start, decimal, asked.get("x"))
     if tables is None:
         unread.refuse_by_suffix(path, start)
         suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -72,11 +72,13 @@ def file_tables(
     return [tables[index] for index in found]
 
 
-def _binary_tables(path: Path, start: bytes, decimal: str | None) -> list[Table] | None:
+def _binary_tables(
+    path: Path, start: bytes, decimal: str | None, axis: Column | None
+) -> list[Table] | None:
     """None for a file in none of the formats that a library reads."""
     suffix = path.suffix.lower()
     if start.startswith(npy.START) or suffix == ".npz":
-        return [npy.numpy_table(path)]
+        return [npy.numpy_table(path, axis)]
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from binojax.io.formats.workbook import workbook_tables
 

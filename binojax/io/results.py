@@ -12,12 +12,15 @@ import xarray as xr
 
 from binojax.deconvolution.summary.result import Curves, Fit, Result
 from binojax.errors import InputError
+from binojax.io import series_result
 from binojax.io.atomic import atomic_path
 from binojax.model.spectrum import Spectrum
 from binojax.model.window import WINDOW_NAMES
+from binojax.series.result import SeriesResult
 
 FORMAT = "binojax fit"
 FORMAT_VERSION = 2
+_VERSIONS = {FORMAT: FORMAT_VERSION, series_result.FORMAT: series_result.FORMAT_VERSION}
 
 _OBSERVED = ("y", "incident", "absorbed", "error", "censored")
 _SPECTRUM_TEXT = ("quantity", "name", "x_label", "y_label", "notes")
@@ -27,7 +30,9 @@ _VERSION_1_TEXT = {"outliers": "[]", "imperfection": "{}"}
 _FIT_NUMBERS = ("peaks", "free_energy", "free_energy_error", "parameters")
 
 
-def save(result: Result, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+def save(
+    result: Result | SeriesResult, path: str | os.PathLike[str], overwrite: bool = False
+) -> None:
     """Write `result` whole or not at all. An existing file is replaced only with `overwrite`."""
     path = Path(path)
     if path.is_dir():
@@ -36,21 +41,22 @@ def save(result: Result, path: str | os.PathLike[str], overwrite: bool = False) 
         raise InputError(f"{path} exists already; choose another name, or pass overwrite=True")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-    # In memory, because HDF5 crashes the process when a write fails.
-    content = _tree(result).to_netcdf(engine="h5netcdf")
-    with atomic_path(path) as scratch:
+    tree = series_result.to_tree(result) if isinstance(result, SeriesResult) else _tree(result)
+    # In memory, because HDF5 crashes the process when a write fails. The view is released here:
+    # left to the garbage collector, it may outlast its buffer, which then complains.
+    with tree.to_netcdf(engine="h5netcdf") as content, atomic_path(path) as scratch:
         scratch.write_bytes(content)
 
 
-def load(path: str | os.PathLike[str]) -> Result:
-    """Read a result that `Result.save` or `binojax fit --out` wrote."""
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read the `Result` or `SeriesResult` that its `save` or `binojax fit --out` wrote."""
     if not Path(path).is_file():
         raise InputError(f"{path}: no such file")
     try:
-        _check_format(path)
+        read = _result if _checked_format(path) == FORMAT else series_result.from_groups
         groups = xr.open_groups(path, engine="h5netcdf", decode_cf=False)
         try:
-            return _result(groups)
+            return read(groups)
         finally:
             for group in groups.values():
                 group.close()
@@ -64,20 +70,21 @@ def load(path: str | os.PathLike[str]) -> Result:
         ) from None
 
 
-def _check_format(path: str | os.PathLike[str]) -> None:
+def _checked_format(path: str | os.PathLike[str]) -> str:
     """With h5py, because xarray would first walk the whole of a foreign file."""
     attributes: Mapping[str, Any] = {}
     if h5py.is_hdf5(path):
         with h5py.File(path, "r") as file:
             attributes = dict(file.attrs)
-    if str(attributes.get("format")) != FORMAT:
+    if (kind := str(attributes.get("format"))) not in _VERSIONS:
         raise InputError("this is not a stored binojax fit; binojax.read opens spectra")
     version = int(np.asarray(attributes["format_version"]).item())
-    if version > FORMAT_VERSION:
+    if version > _VERSIONS[kind]:
         raise InputError(
-            f"it has format version {version}, and this binojax reads up to {FORMAT_VERSION};"
+            f"it has format version {version}, and this binojax reads up to {_VERSIONS[kind]};"
             " upgrade binojax"
         )
+    return kind
 
 
 def _as_json(owner: Any, names: tuple[str, ...]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict, Unpack, get_args
+from typing import Any, NamedTuple, TypedDict, Unpack, get_args
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from binojax.io.columns import Column, Layout, abridge, find_layouts, match_name
 from binojax.io.conversion import Transmittance, Treatment, to_spectrum
 from binojax.io.files import file_tables
 from binojax.io.names import role_of
+from binojax.io.sweeps import doubt_about_axis
 from binojax.io.table import Table, excerpt, naming
 from binojax.model.spectrum import Range, Spectrum, ordered_bounds
+from binojax.series.series import require_count
 
 _ROLES = ("x", "y", "error", "incident", "absorbed", "transmitted")
 
@@ -78,6 +80,36 @@ def read_all(source: Any, **options: Unpack[ReadOptions]) -> list[Spectrum]:
         return [_build(source, layouts, i, treatment, True) for i in range(len(layouts))]
 
 
+class Entry(NamedTuple):
+    """One of a source's spectra, what tells it from the others, and where a cube's axes put it."""
+
+    spectrum: Spectrum | InputError
+    name: str = ""
+    place: Mapping[str, float] = {}
+
+
+def read_each(source: Any, **options: Unpack[ReadOptions]) -> list[Entry]:
+    """As `read_all`, but a spectrum that is refused gives its error, and the rest are read."""
+    treatment, path, entries = _treatment(options), _path_of(source), []
+    with naming(path):
+        layouts = _layouts(source, options)
+        require_count(len(layouts))
+        table = layouts[0].table
+        # A stack with no x would lose its first spectrum to the axis.
+        is_bare = table.axes is None and not (table.is_part or any(table.names) or options.get("x"))
+        if is_bare and len(layouts) > 1 and (doubt := doubt_about_axis(table)):
+            raise InputError(doubt)
+    for index, layout in enumerate(layouts):
+        try:
+            with naming(path):
+                spectrum: Any = _build(source, layouts, index, treatment, True)
+        except InputError as error:
+            spectrum = InputError(str(error))  # without the frames, which hold the whole table
+        name = _own_name(layout, layouts) if len(layouts) > 1 else ""
+        entries.append(Entry(spectrum, name, layout.place))
+    return entries
+
+
 def _path_of(source: Any) -> str:
     return os.fspath(source) if isinstance(source, str | os.PathLike) else ""
 
@@ -110,7 +142,7 @@ def _layouts(source: Any, options: ReadOptions) -> list[Layout]:
             Path(path), asked, *(keywords.get(key) for key in ("dataset", "separator", "decimal"))
         )
     else:
-        tables = [array_table(source)]
+        tables = [array_table(source, asked.get("x"))]
     layouts: list[Layout] = []
     refusals = []
     for table in tables:
@@ -130,6 +162,10 @@ def _names(layout: Layout, layouts: list[Layout]) -> list[str]:
     if layouts[0].table is layouts[-1].table or not table.name:
         return [layout.name, table.name]
     return [f"{table.name}: {layout.name}", table.name, layout.name]
+
+
+def _own_name(layout: Layout, layouts: list[Layout]) -> str:
+    return "".join(filter(str.isprintable, _names(layout, layouts)[0]))
 
 
 def _listing(layouts: list[Layout]) -> str:
@@ -174,7 +210,7 @@ def _build(
     layout, name = layouts[index], Path(_path_of(source)).name
     if len(layouts) == 1:
         return to_spectrum(layout, treatment, name, [])
-    own = "".join(filter(str.isprintable, _names(layout, layouts)[0]))
+    own = _own_name(layout, layouts)
     others = "" if picked else f"; --spectrum picks among {_listing(layouts)}"
     notes = [f"this is spectrum {index + 1} of {len(layouts)}, {excerpt(own)}{others}"]
     with naming(f"spectrum {index + 1} {excerpt(own)}"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -26,6 +26,8 @@ class Table:
     signals: Sequence[int] = ()
     errors: Mapping[int, int] | None = None  # from a signal's column to that of its errors
     coordinates: Sequence[int] = ()  # columns that tell where or when the spectrum was taken
+    # Where the axes of a cube put its spectra: under each label, a number for each of `signals`.
+    places: Mapping[str, np.ndarray] = field(default_factory=dict)
     # One of the like spectra of a map, a series or a set of detectors.
     is_part: bool = False
     # A reference, an interferogram or the like, which is read only if `dataset` names it.
@@ -47,6 +49,10 @@ class Table:
     @cached_property
     def filled_in_column(self) -> np.ndarray:
         return (~np.isnan(self.values)).sum(axis=0)
+
+    @cached_property
+    def filled_columns(self) -> list[int]:
+        return np.flatnonzero(self.filled_in_column).tolist()
 
     @cached_property
     def own_errors(self) -> dict[int, list[int]]:

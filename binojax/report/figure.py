@@ -43,7 +43,7 @@ def plot(result: Result, peaks: int | None = None) -> Canvas:
     return figure
 
 
-def _outline(x: np.ndarray, *curves: np.ndarray) -> list[np.ndarray]:
+def outline(x: np.ndarray, *curves: np.ndarray) -> list[np.ndarray]:
     """`x` and the curves with no more points than can be seen, and broken at gaps in x.
 
     The first curve's extremes in each column are kept, so that a narrow line keeps its height.
@@ -108,7 +108,7 @@ def _draw_fit(axes: Axes, result: Result, fit: Fit) -> None:
         # The same colour as in the other figures, where the numbered peaks come first.
         tint = colour((index - len(result.component_names)) % len(labels))
         shown = np.abs(part) > 0.003 * np.abs(part).max()
-        at, top, bottom = _outline(x, np.where(shown, alone, base), base)
+        at, top, bottom = outline(x, np.where(shown, alone, base), base)
         axes.fill_between(at, top, bottom, color=tint, alpha=0.15, linewidth=0)
         axes.plot(at, np.where(top == bottom, np.nan, top), color=tint, linewidth=1)
         tip = np.abs(part).argmax()
@@ -122,10 +122,10 @@ def _draw_fit(axes: Axes, result: Result, fit: Fit) -> None:
             weight="bold",
             **LITERAL,
         )
-    at, best, low, high = _outline(x, curves.fit, curves.low, curves.high)
+    at, best, low, high = outline(x, curves.fit, curves.low, curves.high)
     axes.plot(at, best, color=ANSWER, linewidth=1.5, label="fit (MAP)")
     axes.fill_between(at, low, high, color=ANSWER, alpha=0.3, lw=0, zorder=2, label="95% band")
-    axes.plot(*_outline(x, base), "--", color="black", linewidth=0.8, label="background")
+    axes.plot(*outline(x, base), "--", color="black", linewidth=0.8, label="background")
     axes.margins(x=0.01, y=0.08)
 
 

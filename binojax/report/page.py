@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
+from typing import Any
 
 import jinja2
 
@@ -28,8 +29,12 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
+def rendered(template: str, **fields: Any) -> str:
+    return _templates().get_template(template).render(version=version("binojax"), **fields)
+
+
 def sections_html(shown: Sequence[Section], image: bytes = b"") -> str:
-    return _templates().get_template("cell.html").render(sections=shown, image=image)
+    return rendered("cell.html", sections=shown, image=image)
 
 
 def notebook_html(result: Result) -> str:
@@ -53,8 +58,8 @@ def command(result: Result, source: Sequence[str], model_file: str) -> str:
 
 def page(result: Result, images: Sequence[bytes], rerun: str) -> str:
     """`images` are the PNGs of the fit, the posterior and the sampler's health."""
-    template = _templates().get_template("page.html")
-    return template.render(
+    return rendered(
+        "page.html",
         headline=sections.headline(result),
         cautions=sections.cautions(result),
         findings=sections.findings(result),
@@ -64,5 +69,4 @@ def page(result: Result, images: Sequence[bytes], rerun: str) -> str:
         command=rerun,
         model=model_text(result.model),
         device=result.settings["device"],
-        version=version("binojax"),
     )

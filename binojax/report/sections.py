@@ -21,6 +21,7 @@ from binojax.report.text import (
     rounded,
     with_error,
 )
+from binojax.series.result import SeriesResult
 
 _TWO_LINES = "mean ± sd, and below it the central 95%"
 _MISFITS = {
@@ -63,16 +64,19 @@ def setup(result: Result) -> list[Section]:
     spectrum, model = result.spectrum, result.model
     extent = f"{spectrum.x_label} from {spectrum.x[0]:.7g} to {spectrum.x[-1]:.7g}"
     data = [f"{len(spectrum):,} points of {spectrum.y_label}, with {extent}", *spectrum.notes]
-    families = result.families | {"absorption": model["absorption"]}
-    stated = ", ".join(f"{part} {name}" for part, name in families.items())
-    choices = [
-        f"{part}: {reason.replace(': ', '; ', 1)}" for part, reason in result.choices.items()
-    ]
     return [
         Section("Data", notes=list(map(plain, data))),
-        Section("Model", notes=list(map(plain, [stated + ", dips" * model["dips"], *choices]))),
+        model_section(result),
         Section("Priors", ("parameter", "prior"), list(_priors(model))),
     ]
+
+
+def model_section(result: Result | SeriesResult) -> Section:
+    model, choices = result.model, result.choices
+    families = result.families | {"absorption": model["absorption"]}
+    stated = ", ".join(f"{part} {name}" for part, name in families.items())
+    reasons = [f"{part}: {reason.replace(': ', '; ', 1)}" for part, reason in choices.items()]
+    return Section("Model", notes=list(map(plain, [stated + ", dips" * model["dips"], *reasons])))
 
 
 def _priors(model: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

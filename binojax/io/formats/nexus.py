@@ -11,14 +11,11 @@ import numpy as np
 
 from binojax.errors import InputError
 from binojax.io.arrays import array_table, named_table
+from binojax.io.cubes import Side, as_rows, places_in, spectral_dimension
 from binojax.io.grid import require_cells
-from binojax.io.names import bare_name, error_subject, is_coordinate, role_of, with_unit
+from binojax.io.names import error_subject, is_coordinate, role_of, with_unit
 from binojax.io.table import Table, spectra_table
 
-# NeXus's usual names for the axes of spectra, and for the axes along which they are stacked.
-_SPECTRAL = re.compile(r"q|tof|time of flight|d ?spacing|energy transfer")
-_STACKING = re.compile(r"(.* )?(angle|omega|phi|chi|detector|run|sample|number|index)")
-_FEWEST_POINTS = 10
 _PLACING = ("transformation_type", "vector", "depends_on", "offset_units")
 
 
@@ -69,6 +66,9 @@ class Fields:
 
     def label(self, name: str) -> str:
         return with_unit(name, "" if "/" in name else "".join(texts(self._node(name), "units")))
+
+    def side(self, name: str) -> Side:
+        return Side(name, "".join(texts(self.data[name], "units")), self.load(name))
 
     def load(self, name: str) -> np.ndarray:
         """(stored + offset) * scaling_factor, without the dimensions of length 1."""
@@ -149,7 +149,8 @@ def signal_table(fields: Fields, signal: str, asked_axis: str | None) -> Table:
     if values.dtype.names or (values.ndim == 2 and not any(axes) and signal != fields.signal):
         return array_table(values)
     grids = _full_axes(fields, signal)
-    along = _spectral_dimension(fields, axes, values.shape, asked_axis)
+    sides = [fields.side(name) if name else Side() for name in axes]
+    along = spectral_dimension(sides, values.shape, asked_axis)
     axis, points, notes = axes[along], values.shape[along], []
     label, x = (fields.label(axis), fields.load(axis)) if axis else ("row", np.arange(points))
     if len(x) > points:
@@ -163,11 +164,12 @@ def signal_table(fields: Fields, signal: str, asked_axis: str | None) -> Table:
         return replace(table, notes=notes)
 
     def rows(array: np.ndarray) -> np.ndarray:
-        return np.moveaxis(array, along, -1).reshape(-1, points)
+        return as_rows(array, along)
 
     titles = [f"{signal} {index + 1}" for index in range(values.size // points)]
     name = fields.label(signal)
     table = spectra_table(x, rows(values), label, name, titles, notes=notes, errors={})
+    table = replace(table, places=places_in(sides, values.shape, along))
     own = next((grid for grid in grids if not is_coordinate(grid)), None)
     if own and not axis:
         table = _with_own_axes(table, fields.label(own), rows(fields.load(own)))
@@ -249,27 +251,3 @@ def _dimension_axes(fields: Fields, signal: str, asked: str | None) -> list[str]
         if place is not None and not axes[place]:
             axes[place] = name
     return [axis for axis, length in zip(axes, node.shape, strict=True) if length != 1]
-
-
-def _spectral_dimension(
-    fields: Fields, axes: list[str], shape: tuple[int, ...], asked: str | None
-) -> int:
-    """That of the axis which is most like a spectrum's; of several alike, the fastest."""
-
-    def likeness(path: str) -> int:
-        name = posixpath.basename(path)
-        if not name:
-            return 1
-        if is_coordinate(name):
-            # A lone x is the spectrum's, and one beside a y is the stage's.
-            return 3 * (name.lower() == "x" and sum(map(is_coordinate, axes)) == 1)
-        if _STACKING.fullmatch(bare_name(name)):
-            return 2 * name.lower().endswith("angle")
-        unit = "".join(texts(fields.data[path], "units")).lower()
-        is_named = role_of(name) == "x" or bool(_SPECTRAL.fullmatch(bare_name(name)))
-        return 3 + (is_named or unit in ("ev", "kev", "1/cm", "cm-1"))
-
-    return max(
-        range(len(axes)),
-        key=lambda d: (axes[d] == asked, shape[d] >= _FEWEST_POINTS, likeness(axes[d]), d),
-    )

@@ -15,7 +15,7 @@ from binojax.io.table import Table
 START = b"\x93NUMPY"
 
 
-def numpy_table(path: Path) -> Table:
+def numpy_table(path: Path, axis: object) -> Table:
     try:
         # Some room is left for the arrays' headers.
         require_cells(unpacked_size(path) // 8 - 1000)
@@ -28,4 +28,4 @@ def numpy_table(path: Path) -> Table:
         raise InputError(
             "this is not a whole NumPy file of plain numbers; save it again"
         ) from error
-    return array_table(source)
+    return array_table(source, axis)
