@@ -71,8 +71,8 @@ class Outcome(NamedTuple):
             show(*self.summaries)
             sys.stdout.flush()
         elif not converged:
-            file = self.record["file"]
-            print(f"binojax: {file}: not converged; try more --max-sweeps", file=sys.stderr)
+            file, advice = self.record["file"], self.record.get("remedies", [])
+            print(f"binojax: {file}: not converged.", *advice, file=sys.stderr)
         return 0 if converged else NOT_CONVERGED
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from binojax.deconvolution.selection.compare import Comparison
 from binojax.deconvolution.summary.result import Result
+from binojax.report.sections import remedies
 
 
 def strict(value: Any) -> Any:
@@ -54,6 +55,7 @@ def record(result: Result, comparison: Comparison | None = None) -> dict[str, An
         "choices": result.choices,
         "pressed": result.pressed,
         "faults": result.faults,
+        "remedies": remedies(result),
         "notes": result.spectrum.notes,
         "model": result.model,
         "settings": result.settings,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from binojax.deconvolution.selection.compare import Comparison
-from binojax.deconvolution.summary.result import PEAK_QUANTITIES, Interval, Result
+from binojax.deconvolution.summary.result import INTERRUPTED, PEAK_QUANTITIES, Interval, Result
 from binojax.deconvolution.thresholds import CLEAR_WIN
 from binojax.exchange.settings import DEFAULT_MAX_SWEEPS
 from binojax.report.text import (
@@ -289,6 +289,20 @@ def sweeps_needed(result: Result) -> int:
     return math.ceil(min(max([least, *filter(math.isfinite, forecasts)]), 1e9) / 1000) * 1000
 
 
+def remedies(result: Result) -> list[str]:
+    """What to do about a result that has not converged."""
+    if INTERRUPTED in result.faults:
+        return ["Fit it again, or go on from this result with its refine method."]
+    unsettled, found = sum(len(fit.faults) for fit in result.fits.values()), []
+    if result.faults and result.misfit == "lines":
+        found.append("Peaks are piling up to mend the shape; allow for it with --imperfect.")
+    elif unsettled:
+        found.append(f"Allow more sweeps: --max-sweeps {sweeps_needed(result)}.")
+    if len(result.faults) > unsettled:
+        found.append("Fit a narrower window, or say how many peaks to try with --peaks.")
+    return found
+
+
 def cautions(result: Result) -> list[Section]:
     """The reasons to doubt the result, each with its remedy."""
     sections = []
@@ -297,14 +311,7 @@ def cautions(result: Result) -> list[Section]:
         notes = [*map(plain, result.pressed), remedy]
         sections.append(Section("Pressed against a prior", notes=notes, is_warning=True))
     if result.faults:
-        notes = list(map(plain, result.faults))
-        unsettled = sum(len(fit.faults) for fit in result.fits.values())
-        if result.misfit == "lines":
-            notes.append("Peaks are piling up to mend the shape; allow for it with --imperfect.")
-        elif unsettled:
-            notes.append(f"Allow more sweeps: --max-sweeps {sweeps_needed(result)}.")
-        if len(result.faults) > unsettled:
-            notes.append("Fit a narrower window, or say how many peaks to try with --peaks.")
+        notes = [*map(plain, result.faults), *remedies(result)]
         sections.append(Section("Not converged", notes=notes, is_warning=True))
     return sections
 

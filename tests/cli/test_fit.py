@@ -1,9 +1,11 @@
 """The command around the fit. A stored result stands in for the sampler."""
 
+import asyncio
 import json
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import pytest
 
 import binojax as bj
 from binojax.cli.modelling import NAMES
+from binojax.deconvolution.summary.result import INTERRUPTED
 from binojax.model.backgrounds import BACKGROUNDS
 from binojax.model.model import ABSORPTIONS, NOISES
 from binojax.model.override import override
@@ -182,3 +185,23 @@ def test_help_and_refusals_import_nothing_heavy(words, status):
     assert run.returncode == status
     assert "typer" in imported
     assert not imported & {"numpy", "jax", "matplotlib", "xarray"}
+
+
+def test_ctrl_c_prints_and_writes_what_is_known(binojax, monkeypatch):
+    def press(*_):
+        raise KeyboardInterrupt
+
+    async def fit(driver, spectrum, model, settings, progress):
+        driver.tell(progress, "provisional: 1 peak at 0.7", 0.0)
+        driver.tell(press)
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        return replace(STORED, faults=(INTERRUPTED,))
+
+    written = []
+    monkeypatch.setattr("binojax.study.many.fitting", fit)
+    monkeypatch.setattr("binojax.report.folder.write_report", lambda *args: written.append(args[0]))
+    run = binojax("fit", SCAN, "--out=out", "--json")
+    assert run.status == 130
+    assert lines(run)[0]["converged"] is written[0].converged is False
+    assert "provisional: 1 peak at 0.7" in run.err and "refine" in run.err

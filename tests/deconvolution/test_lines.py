@@ -123,7 +123,9 @@ def test_a_line_just_beyond_the_window_is_one_line():
 
 def test_rounding_and_copies_invent_nothing():
     spectrum = noisy(0.2 + gaussian(50, 12, 0.3), 0.001)
-    assert len(found(bj.Spectrum(X, spectrum.y.round(2)))[1]) == 1
+    choice, centers = found(bj.Spectrum(X, spectrum.y.round(2)))
+    assert len(centers) == 1
+    assert choice.model.noise.settings["sigma"] == pytest.approx(stats.uniform(0, 0.01).std())
     assert len(found(bj.Spectrum(np.repeat(X, 3), np.repeat(spectrum.y, 3)))[1]) == 1
 
 
