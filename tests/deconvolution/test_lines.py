@@ -125,7 +125,7 @@ def test_rounding_and_copies_invent_nothing():
     spectrum = noisy(0.2 + gaussian(50, 12, 0.3), 0.001)
     choice, centers = found(bj.Spectrum(X, spectrum.y.round(2)))
     assert len(centers) == 1
-    assert choice.model.noise.settings["sigma"] == pytest.approx(stats.uniform(0, 0.01).std())
+    assert 1 <= choice.model.noise.settings["sigma"] / stats.uniform(0, 0.01).std() < 1.75
     assert len(found(bj.Spectrum(np.repeat(X, 3), np.repeat(spectrum.y, 3)))[1]) == 1
 
 

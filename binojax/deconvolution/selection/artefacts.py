@@ -101,3 +101,12 @@ def is_coarsely_rounded(spectrum: Spectrum) -> bool:
         return False
     is_level = np.mean(np.diff(spectrum.y) == 0) > 0.5
     return bool(is_level and point_scatter(spectrum.y) < quantum(spectrum))
+
+
+def rounding_error(spectrum: Spectrum) -> float:
+    """Rounding's own, or more where the values flicker. It is not fitted, since a flat stretch has
+    no residuals and would make it far too small. Above half a step, roughness is the signal's."""
+    step, rough = quantum(spectrum), roughness(spectrum.y)
+    changing = rough[np.abs(rough) > step / 100]
+    seen = np.sqrt(np.sum(changing**2) / max(len(changing), 1))
+    return float(np.clip(seen, step / np.sqrt(12), step / 2))

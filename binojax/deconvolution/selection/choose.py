@@ -286,10 +286,9 @@ def choose(spectrum: Spectrum, user: Model, most: int) -> Choice:
     spectrum, outliers = _without_spikes(spectrum) if model.outliers else (spectrum, ())
     has_open_errors = spectrum.error is None and (not model.noise or _is_plain(model.noise))
     if has_open_errors and artefacts.is_coarsely_rounded(spectrum):
-        # Not fitted: a flat stretch has no residuals, and would make it far too small.
-        step = artefacts.quantum(spectrum)
-        model = model.replace(noise=GaussianNoise("rounding", sigma=step / np.sqrt(12)))
-        reasons["noise"] = f"gaussian: that of rounding to {step:.3g}"
+        sigma = artefacts.rounding_error(spectrum)
+        model = model.replace(noise=GaussianNoise("rounding", sigma=sigma))
+        reasons["noise"] = f"gaussian: that of rounding to {artefacts.quantum(spectrum):.3g}"
     has_open_spline = any(isinstance(t, Spline) and t.is_open for t in model.background or ())
     bench = Bench(spectrum, model, most)
     is_named = model.background and model.noise and not (bench.has_open_shape or has_open_spline)
