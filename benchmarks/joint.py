@@ -228,9 +228,11 @@ def weak(seed, count=1):
             print(f"{height} sd: centres {found.map['center'][0].round(2)}  {described(found)}")
 
 
-def separate(seed):
-    counts = [bj.fit(one, PLAIN, [1, 2]).best_peaks for one in with_weak_peak(seed, 0.8)]
-    print(f"separate fits find the peak of 0.8 sd in {counts.count(2)} of {len(counts)} spectra")
+def separate(seed, count=30):
+    """The same series, a spectrum at a time."""
+    for spectrum in with_weak_peak(seed, 0.8)[:count]:
+        fits = bj.fit(spectrum, PLAIN, [1, 2]).fits
+        print(f"the weak peak loses by {fits[2].free_energy - fits[1].free_energy:.1f} nats")
 
 
 def speed(seed, count=30):
