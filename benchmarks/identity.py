@@ -1,9 +1,12 @@
 """Do two strong lines keep their centres and sds when a third peak has two marginal lines to take?
 
-Run `python benchmarks/identity.py`. Each draw is fitted with K = 3, and compared with its own fit
-at K = 2, where no peak wanders. In a few samples the third peak takes half of a strong line, which
-widens that line under any labelling, so the sds are also given without those samples.
+Each draw is fitted with K = 3 and no other option, and compared with its own fit at K = 2, where no
+peak wanders. With `--named`, the model is stated, so nothing keeps peaks apart. In a few samples
+the third peak then takes half of a strong line, which widens that line under any labelling, so the
+sds are also given without those samples.
 """
+
+import sys
 
 import numpy as np
 
@@ -22,7 +25,7 @@ bj.enable_cache()
 rows = []
 for seed in range(DRAWS):
     spectrum = bj.simulate(MODEL, np.arange(300.0), truth=TRUTH, seed=seed)
-    fits = bj.fit(spectrum, MODEL, [2, 3], seed=seed).fits
+    fits = bj.fit(spectrum, MODEL if "--named" in sys.argv else None, [2, 3], seed=seed).fits
     alone, three = (fits[peaks].samples["center"].reshape(-1, peaks) for peaks in (2, 3))
     weakest = fits[3].samples["height"].mean((0, 1)).argmin()
     third, strong = three[:, [weakest]], np.delete(three, weakest, 1)
