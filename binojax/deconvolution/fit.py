@@ -30,7 +30,7 @@ from binojax.model.spectrum import Spectrum
 
 MIN_POINTS = 8
 MAX_POINTS = 200_000
-# Searches and summaries of up to this many points are quicker on the CPU beside an accelerator.
+# Searches and summaries of up to this many points run on the CPU beside an accelerator.
 _MOST_POINTS_ASIDE = 4096
 _KEPT_BYTES_PER_POINT = 3000  # by the runs and links of a few K, with a spline
 

@@ -207,7 +207,7 @@ def drive[Item](
     def view(device: Any) -> Driver:
         if layout.is_cpu:
             return first
-        # Searches and summaries are long chains of small steps, for which a CPU is quicker.
+        # Searches and summaries are long chains of small steps, which leave a device idle.
         table, aside = Table(device, layout.memory), host_beside(device)
         return dataclasses.replace(first, device=device, aside=aside, table=table)
 

@@ -45,7 +45,7 @@ def dotted_names(source):
     used = (
         ast.unparse(one) for one in nodes if isinstance(one, ast.Attribute) and one not in inner
     )
-    parts = (name.partition(".") for name in used)
+    parts = (name.partition("(")[0].partition(".") for name in used)
     return {*origins.values(), *(f"{origins.get(head, head)}.{rest}" for head, _, rest in parts)}
 
 

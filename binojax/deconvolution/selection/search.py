@@ -17,6 +17,7 @@ from binojax.deconvolution.problem import (
 from binojax.deconvolution.selection import link
 from binojax.deconvolution.selection.pace import Pace
 from binojax.deconvolution.selection.pilots import Pilots
+from binojax.deconvolution.selection.walk import Walk
 from binojax.deconvolution.summary.conclusion import conclude
 from binojax.deconvolution.thresholds import (
     CLEAR_LOSS,
@@ -51,7 +52,7 @@ class Standing(NamedTuple):
 
 
 @dataclasses.dataclass
-class Search:
+class Search(Walk):
     """Its host work and its runs go through the `driver`."""
 
     pilots: Pilots
@@ -72,27 +73,14 @@ class Search:
     def _least(self) -> float:
         return self.standings[self.best].free_energy
 
-    async def over(self, wanted: Sequence[int]) -> None:
-        await self._open(wanted, in_passing=False)
-        while await self._refine():
-            pass
+    def _gap(self, peaks: int) -> float:
+        return self.standings[peaks].free_energy - self._least
 
-    async def around_best(self, most: int) -> bool:
-        """From the pilot's count outward, until both ends clearly lose. False if `most` peaks
-        came first."""
-        await self._open(await self.driver.work(self.pilots.worth_trying, most))
-        while True:
-            ends = [(end, end + step) for end, step in ((min(self.runs), -1), (max(self.runs), 1))]
-            beyond = [k for end, k in ends if 0 <= k <= most and end == self.best]
-            if not beyond and await self._refine():
-                continue
-            gaps = {k: self.standings[end].free_energy - self._least for end, k in ends}
-            close = [k for k, gap in gaps.items() if gap < CLEAR_LOSS and k >= 0]
-            if not beyond and any(map(self.faults, self.runs)):
-                return True
-            if not (wanted := beyond or [k for k in close if k <= most]):
-                return not close
-            await self._open(wanted)
+    def _unmet(self, peaks: int) -> list[str]:
+        return self.faults(peaks)
+
+    async def _first(self, most: int) -> Sequence[int]:
+        return await self.driver.work(self.pilots.worth_trying, most)
 
     async def _open(self, wanted: Sequence[int], in_passing: bool = True) -> None:
         """A K that nobody asked for, and that has no chance, is run only briefly."""
@@ -235,7 +223,6 @@ class Search:
         return shortfall(self.runs[peaks].estimate, error, self.tolerance_of(peaks), is_best)
 
     async def _refine(self) -> bool:
-        """Extend every run that is needed. False if there is none, or one has spent its budget."""
         shortfalls = {k: self.shortfall(k) for k in self.runs if self.faults(k)}
         for peaks in filter(self._is_blurred, list(shortfalls)):
             # The runs that it leans on keep pace, since their samples limit the link.

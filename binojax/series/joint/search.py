@@ -13,6 +13,7 @@ import numpy as np
 
 from binojax.deconvolution.selection.pace import Pace
 from binojax.deconvolution.selection.search import leeway
+from binojax.deconvolution.selection.walk import Walk
 from binojax.deconvolution.thresholds import CLEAR_LOSS, HOPELESS, MISSED_MODE
 from binojax.errors import InputError
 from binojax.exchange import stopping
@@ -26,7 +27,7 @@ _USUAL_CHAINS = 4
 
 
 @dataclasses.dataclass
-class Search:
+class Search(Walk):
     pilots: Pilots
     driver: Driver
     tolerance: float
@@ -42,27 +43,9 @@ class Search:
     def _gap(self, peaks: int) -> float:
         return self.runs[peaks].estimate.free_energy - self.runs[self.best].estimate.free_energy
 
-    async def over(self, wanted: Sequence[int]) -> None:
-        await self._open(wanted, in_passing=False)
-        while await self._refine():
-            pass
-
-    async def around_best(self, most: int) -> bool:
-        """From the pilot's count outward, until both ends clearly lose. False if `most` peaks
-        came first."""
+    async def _first(self, most: int) -> Sequence[int]:
         likely = await self.driver.work(self._likely, most)
-        await self._open(range(max(likely - 1, 0), min(likely + 1, most) + 1))
-        while True:
-            ends = {min(self.runs) - 1: min(self.runs), max(self.runs) + 1: max(self.runs)}
-            beyond = [k for k, end in ends.items() if 0 <= k <= most and end == self.best]
-            if not beyond and await self._refine():
-                continue
-            if not beyond and any(map(self._unmet, self.runs)):
-                return True
-            close = [k for k, end in ends.items() if k >= 0 and self._gap(end) < CLEAR_LOSS]
-            if not (wanted := beyond or [k for k in close if k <= most]):
-                return not close
-            await self._open(wanted)
+        return range(max(likely - 1, 0), min(likely + 1, most) + 1)
 
     def _likely(self, most: int) -> int:
         """By Laplace's approximation."""
