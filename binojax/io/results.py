@@ -42,9 +42,10 @@ def save(
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
     tree = series_result.to_tree(result) if isinstance(result, SeriesResult) else _tree(result)
-    # In memory, because HDF5 crashes the process when a write fails. The view is released here:
-    # left to the garbage collector, it may outlast its buffer, which then complains.
-    with tree.to_netcdf(engine="h5netcdf") as content, atomic_path(path) as scratch:
+    # In memory, because HDF5 crashes the process when a write fails. It is copied, since a view
+    # that a traceback holds may outlast its buffer, which then complains.
+    content = bytes(tree.to_netcdf(engine="h5netcdf"))
+    with atomic_path(path) as scratch:
         scratch.write_bytes(content)
 
 
