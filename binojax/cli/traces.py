@@ -29,6 +29,7 @@ from binojax.cli import STARTED
 from binojax.exchange.width import Width
 
 _TRACED_LIBRARIES = ("jax", "jaxlib", "numpy", "numpyro", "equinox", "optax", "flatbuffers")
+_registering = threading.Lock()
 
 export.register_pytree_node_serialization(
     Width,
@@ -80,7 +81,6 @@ class StoredTraces:
     """Keeps them in `entries`, as StableHLO."""
 
     def __init__(self, entries: Entries):
-        _register_named_tuples()
         self._entries, self._surroundings = entries, _surroundings()
         self._locks: dict[Any, threading.Lock] = {}
         self._programs: dict[Any, Callable[..., Any]] = {}
@@ -98,6 +98,9 @@ class StoredTraces:
 
     def _program(self, signature: tuple, leaves: list[Any]) -> Callable[..., Any]:
         function, structure, *types = signature
+        # Only now is the program's own module sure to have been imported.
+        with _registering:
+            _register_named_tuples()
         described = repr([self._surroundings, function.__module__, str(structure), types])
         digest = hashlib.sha256(described.encode()).hexdigest()
         key = f"{function.__name__}-{digest}"
