@@ -75,8 +75,6 @@ def fit(
     if not any(file.exists() for file in files):
         missing = InputError("no such file")
         raise typer.Exit(max(Outcome.failure(file, missing).tell(as_json) for file in files))
-    from binojax.cli.fit_batch import fit_files
-    from binojax.cli.fit_series import fit_series
     from binojax.deconvolution.fit import checked_settings
 
     checked_settings(**settings)
@@ -84,8 +82,14 @@ def fit(
     models = {label: modelling.build(recipe) for label, recipe in recipes.items()}
     if takes_all := keywords.get("spectrum", "").strip().lower() == "all":
         del keywords["spectrum"]
-    run = fit_series if takes_all or shared is not None else fit_files
-    raise typer.Exit(run(Command(files, context.params, keywords, settings, models)))
+    command = Command(files, context.params, keywords, settings, models)
+    if takes_all or shared is not None:
+        from binojax.cli.fit_series import fit_series
+
+        raise typer.Exit(fit_series(command))
+    from binojax.cli.fit_batch import fit_files
+
+    raise typer.Exit(fit_files(command))
 
 
 def _settings(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -157,14 +157,14 @@ class Search(Walk):
         sweeps = sum(run.sweeps for run in pair)
         if peaks in self._links and self._links[peaks][0] == sweeps:
             return
-        slots = max(cast(Posterior, run.target).slots for run in pair)
+        # The run with the more slots has no more chains or rows than the other.
+        roomier = max(pair, key=lambda run: cast(Posterior, run.target).slots)
+        slots, width = cast(Posterior, roomier.target).slots, roomier.width
         if peaks not in self._larger:
             # The anchors cancel in a posterior, and the smaller K may have too few peaks for them.
             self._larger[peaks] = await driver.work(
                 lambda: driver.keep(pilots.guided(peaks, slots))
             )
-        # Of the run with the more slots, which is the narrower.
-        width = max(pair, key=lambda run: cast(Posterior, run.target).slots).width
         samples = await asyncio.gather(
             *(driver.hold(run.width.rows, link.thinned, run.state) for run in pair)
         )
