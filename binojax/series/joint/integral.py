@@ -18,7 +18,7 @@ from jax.scipy.special import logsumexp
 from jax.scipy.stats import norm
 from jaxtyping import Array
 
-from binojax.backend.linear_algebra import cholesky, whiten
+from binojax.backend.linear_algebra import cholesky, product, whiten
 from binojax.deconvolution.likelihood import Likelihood
 from binojax.exchange.langevin import open_uniforms, ridge
 from binojax.exchange.target import choose
@@ -32,10 +32,6 @@ _LONGEST_NOISE_STEP = 0.8  # in the log of its standard deviation
 _LONGEST_SHIFT = 3.0  # standard deviations, for the last step, which nothing checks
 _NARROWEST_SIDE, _WIDEST_SIDE = 0.125, 2.0  # of a posterior, in the local Gaussian's
 _FAINT = 6.0  # a height's signal-to-noise ratio, below which the noise can rival its peak
-
-
-def _product(left: Array, right: Array) -> Array:
-    return jnp.matmul(left, right, precision="highest")
 
 
 def _star(root: Array) -> Array:
@@ -137,7 +133,7 @@ class Conditional(NamedTuple):
             curves = jax.vmap(
                 lambda line: forward.peak.term.curve(forward.axis.x, height=1.0, **line)
             )(values)
-            peaks = _product(heights, curves)
+            peaks = product(heights, curves)
             return self.likelihood.energy(singles, peaks) + self._surplus(singles)
 
         return jax.vmap(energy)(changes * self.spread[None])
@@ -169,7 +165,7 @@ class Conditional(NamedTuple):
             better = (index == 0) | (there.cost < best.cost)
             best = jax.tree.map(lambda new, old: jnp.where(better, new, old), there, best)
             share = jnp.where(better | (index == 1), jnp.minimum(2 * share, 1), share / 3)
-            move = -share * _product(_product(best.root, best.gradient), best.root)
+            move = -share * product(product(best.root, best.gradient), best.root)
             move = jnp.where(is_noise & (index == 0), 0, move)
             longest = jnp.max(jnp.abs(move * self.spread), initial=0)
             return best, best.z + move / jnp.maximum(1, longest / LONGEST_STEP), share
@@ -216,17 +212,17 @@ class Conditional(NamedTuple):
         """The centre and root to draw with, and what the spectrum says of the common parameters."""
         own, spread, (up, down) = self.own, self.spread, self._sides(local)
         # The moments of two half Gaussians.
-        middle = local.z + math.sqrt(2 / math.pi) * _product(up - down, local.root)
+        middle = local.z + math.sqrt(2 / math.pi) * product(up - down, local.root)
         root = (up + down)[:, None] / 2 * local.root
         gradient = self._mean_gradient(middle, root)
-        pull = -_product(root, spread * gradient[own] + middle)
-        shift = _product(pull / jnp.maximum(1, jnp.linalg.norm(pull) / _LONGEST_SHIFT), root)
-        z, covariance = middle + shift, _product(local.root.T, local.root)
+        pull = -product(root, spread * gradient[own] + middle)
+        shift = product(pull / jnp.maximum(1, jnp.linalg.norm(pull) / _LONGEST_SHIFT), root)
+        z, covariance = middle + shift, product(local.root.T, local.root)
         coupling = spread[:, None] * local.fisher[own]
-        response = _product(covariance, coupling)
+        response = product(covariance, coupling)
         # The own entries have forms that are free of the others' cancellation.
-        by_mean = -(gradient + _product(shift, coupling)).at[own].set(-z / spread)
-        metric = local.fisher - _product(coupling.T, response)
+        by_mean = -(gradient + product(shift, coupling)).at[own].set(-z / spread)
+        metric = local.fisher - product(coupling.T, response)
         metric = metric.at[own].set(response / spread[:, None])
         metric = metric.at[:, own].set(response.T / spread[None])
         guide = Guide(
@@ -241,7 +237,7 @@ class Conditional(NamedTuple):
         self, center: Array, root: Array, noise: Array, log_proposal: Array
     ) -> tuple[Array, Array]:
         """Whitened draws as values of z, and their log weights less the root's log determinant."""
-        changes = _product(noise, root)
+        changes = product(noise, root)
         z, energies = center[None] + changes, self.energies(self.position(center), changes)
         log_weights = -log_proposal - jnp.sum(z * z, 1) / 2 - energies
         is_allowed = (energies < self.likelihood.wall) & jnp.isfinite(log_weights)
@@ -293,7 +289,7 @@ def integrate(
             # The draw kept so far stands for the weight of all before it.
             log_weights = jnp.concatenate([log_weights, kept[1][:, None]], 1)
             total = logsumexp(log_weights, 1)
-            shares = _product(jnp.exp(log_weights - total[:, None]), jnp.tri(2 * PAIRS + 1).T)
+            shares = product(jnp.exp(log_weights - total[:, None]), jnp.tri(2 * PAIRS + 1).T)
             chosen = jnp.sum(shares < uniforms[:, :1, 0], 1)
             drawn = z[jnp.arange(points), jnp.minimum(chosen, 2 * PAIRS - 1)]
             return choose((chosen < 2 * PAIRS) & (total > -jnp.inf), drawn, kept[0]), total
